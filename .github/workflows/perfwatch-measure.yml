@@ -66,6 +66,7 @@ jobs:
     outputs:
       commits: ${{ steps.plan.outputs.PERFWATCH_COMMITS }}
       base: ${{ steps.plan.outputs.PERFWATCH_BASE }}
+      checks: ${{ steps.plan.outputs.PERFWATCH_CHECKS }}
       parts: ${{ steps.plan.outputs.PERFWATCH_PARTS }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -90,7 +91,7 @@ jobs:
   # The one job that runs the project's code. It gets no secret.
   measure:
     needs: plan
-    if: needs.plan.outputs.commits != ''
+    if: needs.plan.outputs.commits != '' || needs.plan.outputs.checks != ''
     runs-on: ${{ inputs.runner || 'ubuntu-24.04' }}
     permissions:
       contents: read
@@ -138,6 +139,7 @@ jobs:
           SHARD: ${{ matrix.part }}/${{ inputs.shards }}
           PERFWATCH_COMMITS: ${{ needs.plan.outputs.commits }}
           PERFWATCH_BASE: ${{ needs.plan.outputs.base }}
+          PERFWATCH_CHECKS: ${{ needs.plan.outputs.checks }}
           PERFWATCH_BENCH: ${{ inputs.bench }}
           PERFWATCH_BUDGET: ${{ inputs.budget }}
       - if: always()

@@ -45,12 +45,13 @@ def plan(
 
     Example: perfwatch ci plan --shards 2 > plan.env
     """
-    from perfwatch.commands.ci import plan
+    from perfwatch.commands.ci.plan import plan
 
     found = plan(suite, config)
     print(found.why, file=sys.stderr)
     print(f"PERFWATCH_COMMITS={' '.join(found.commits)}")
     print(f"PERFWATCH_BASE={found.base}")
+    print(f"PERFWATCH_CHECKS={found.checks}")
     print(f"PERFWATCH_PARTS={json.dumps(list(range(1, shards + 1)))}")
 
 
@@ -59,6 +60,7 @@ def measure(
     folder: Runs,
     commits: Annotated[str, Option(envvar="PERFWATCH_COMMITS", help="From the plan.")] = "",
     base: Annotated[str, Option(envvar="PERFWATCH_BASE", help="From the plan.")] = "",
+    checks: Annotated[str, Option(envvar="PERFWATCH_CHECKS", help="From the plan.")] = "",
     shard: ShardOption = "1/1",
     bench: Annotated[
         str, Option(envvar="PERFWATCH_BENCH", metavar="REGEX", help="Only the rows that match.")
@@ -73,12 +75,14 @@ def measure(
 
     Example: perfwatch ci measure runs --shard 1/2
     """
-    from perfwatch.commands.ci import measure_change, measure_main
+    from perfwatch.commands.ci.measure import measure_change, measure_main
     from perfwatch.report.terminal import format_text
 
     part, patterns = parse_shard(shard), [bench] if bench else []
     if not base:
-        measure_main(commits.split(), folder, shard=part, bench=patterns, config=config)
+        measure_main(
+            commits.split(), folder, shard=part, bench=patterns, config=config, checks=checks
+        )
         return
     comparison = measure_change(
         base, commits.split(), folder, shard=part, bench=patterns, budget=budget, config=config
@@ -96,7 +100,7 @@ def store(
 
     Example: perfwatch ci store runs
     """
-    from perfwatch.commands.ci import store
+    from perfwatch.commands.ci.store import store
 
     print(f"PERFWATCH_STORED={store(folder, suite, config, has_own_runner=bool(runner))}")
 
@@ -110,7 +114,7 @@ def site(
 
     Example: perfwatch ci site public
     """
-    from perfwatch.commands.ci import build_site
+    from perfwatch.commands.ci.site import build_site
 
     print(build_site(output, config))
 
@@ -124,7 +128,7 @@ def deploy(
 
     Example: perfwatch ci deploy 2351475
     """
-    from perfwatch.commands.ci import deploy_site
+    from perfwatch.commands.ci.deploy import deploy_site
 
     print(deploy_site(artifact, config))
 
@@ -147,6 +151,6 @@ def comment(
 
     Example: perfwatch ci comment runs --pages --wait 300
     """
-    from perfwatch.commands.ci import comment
+    from perfwatch.commands.ci.comment import comment
 
     print(comment(folder, suite, config, has_own_runner=bool(runner), on_pages=pages, wait=wait))

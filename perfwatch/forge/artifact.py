@@ -23,8 +23,8 @@ MAX_FAILURE_LENGTH = 10_000
 
 
 @dataclass(frozen=True)
-class Measurement:
-    """Of a pull request, checked against what the forge says of it."""
+class PullRequestResults:
+    """Checked against what the forge says of the pull request."""
 
     pull: PullRequest
     runs: tuple[PairedRun, ...]
@@ -53,9 +53,9 @@ def read_record(file: Path) -> Record:
     return record
 
 
-def read_measurement(
+def read_results(
     forge: Forge, trigger: PullRequestTrigger, folder: Path, config: Config
-) -> Measurement:
+) -> PullRequestResults:
     """Any invalid file gives a comparison without a verdict, and no runs to store."""
     bases = {forge.merge_base(pull.base, trigger.head): pull for pull in reversed(trigger.pulls)}
     base, pull = bases.popitem()
@@ -77,7 +77,7 @@ def read_measurement(
     else:
         problem = problem or "nothing was measured"
         comparison = Comparison(base=sides[0], heads=sides[1:], rows=(), incomplete=problem)
-    return Measurement(pull, tuple(runs), comparison, failure)
+    return PullRequestResults(pull, tuple(runs), comparison, failure)
 
 
 def _files(folder: Path) -> list[Path]:

@@ -101,7 +101,9 @@ class Forge:
         self.folder, self.bare, self.pages = folder, folder / f"{NAME}.git", folder / "pages"
         self.bare.mkdir(parents=True)
         self.git("init", "--quiet", "--bare", "--initial-branch=main")
-        self.git("config", "http.receivepack", "true")
+        # GitHub and GitLab serve partial clones, and any commit by its hash.
+        for key in ("http.receivepack", "uploadpack.allowFilter", "uploadpack.allowAnySHA1InWant"):
+            self.git("config", key, "true")
         self.pulls, self.notes, self.checks, self.tokens = {}, [], [], {}
         self.requests, self.exchanges, self.plans = [], [], []
         self.pages_are_private = False
@@ -235,6 +237,7 @@ class Forge:
             "PATH_INFO": request.path,
             "QUERY_STRING": urlencode(request.query, doseq=True),
             "CONTENT_TYPE": request.headers.get("content-type", ""),
+            "HTTP_GIT_PROTOCOL": request.headers.get("git-protocol", ""),
             "HTTP_CONTENT_ENCODING": request.headers.get("content-encoding", ""),
         }
         done = subprocess.run(

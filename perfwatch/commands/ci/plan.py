@@ -1,0 +1,44 @@
+"""`ci plan`: what the job's event calls for measuring."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from perfwatch.commands.ci.context import open_context
+from perfwatch.forge import results
+from perfwatch.forge.job import Job
+from perfwatch.forge.trigger import Ignored, PullRequestTrigger, find_trigger
+from perfwatch.model.errors import InputError
+
+
+class Plan(NamedTuple):
+    why: str
+    commits: tuple[str, ...] = ()
+    base: str = ""  # of a pull request's one commit
+    # What to measure on main besides `commits`. One line of letters, digits and +/=_,.:-
+    checks: str = ""
+
+
+def plan(suite: str, config: Path | None) -> Plan:
+    """Decide what to measure, so that the job on the GPU needs no token."""
+    # It becomes part of an artifact's name, and of the pattern that finds it.
+    if not re.fullmatch(r"[\w-]{1,60}", suite, re.ASCII):
+        raise InputError(f"a workflow's suite is named by letters, digits, - and _, not '{suite}'")
+    project, forge, branch = open_context(config)
+    trigger = find_trigger(forge, Job.current())
+    if isinstance(trigger, Ignored):
+        return Plan(trigger.reason)
+    if isinstance(trigger, PullRequestTrigger):
+        base = forge.merge_base(trigger.pulls[0].base, trigger.head)
+        return Plan(f"Measuring {trigger.head[:8]} against {base[:8]}.", (trigger.head,), base)
+    repository = project.repository
+    if repository is None or repository.is_shallow() or not repository.find(trigger.commit):
+        raise InputError(
+            'the job needs the whole history of the "repo" that asv names, which must be this one; '
+            "check out with `fetch-depth: 0`, or set `GIT_DEPTH: 0`"
+        )
+    with branch:
+        line = list(repository.first_parents(trigger.commit))
+        commits = results.unmeasured(branch, project, line, suite)
+    listed = ", ".join(commit[:8] for commit in commits)
+    return Plan(f"Measuring {listed}." if commits else "Main is measured already.", tuple(commits))

@@ -1,0 +1,62 @@
+"""`ci store`: check the measuring jobs' files, and keep them."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from perfwatch.commands.ci.context import open_context
+from perfwatch.forge import results
+from perfwatch.forge.artifact import read_record, read_results
+from perfwatch.forge.base import Forge
+from perfwatch.forge.job import Job
+from perfwatch.forge.trigger import Ignored, MainTrigger, find_trigger
+from perfwatch.model import ACCEPTED_FACT, MERGED_FACT, Fact, Run
+from perfwatch.model.errors import OperationError
+from perfwatch.report.site.pages import check_renders
+
+
+def store(folder: Path, suite: str, config: Path | None, *, has_own_runner: bool) -> int:
+    """Check the measuring jobs' files, and keep them. Returns the number of runs."""
+    project, forge, branch = open_context(config)
+    trigger = find_trigger(forge, Job.current(), has_own_runner=has_own_runner)
+    if isinstance(trigger, MainTrigger):
+        runs = _runs_of_main(forge, folder, suite, project.config.bot.accept_label)
+        commits = ", ".join(sorted({f"{one.commit:.8}" for one in runs if one.commit}))
+        with branch:
+            results.add(branch, project, runs, f"Measure {commits}")
+            results.add_failed_builds(branch, folder, suite)
+        return len(runs)
+    if isinstance(trigger, Ignored) or not trigger.is_measured:
+        return 0
+    found = read_results(forge, trigger, folder, project.config)
+    if found.runs:
+        # Stored runs stay, so one whose page cannot be rendered would stop every later site.
+        check_renders(found.comparison)
+        subject = f"Measure {trigger.head[:8]} of pull request {found.pull.number}"
+        with branch:
+            results.add(branch, project, found.runs, subject)
+    return len(found.runs)
+
+
+def _runs_of_main(forge: Forge, folder: Path, suite: str, label: str) -> list[Run]:
+    runs = [one for one in map(read_record, sorted(folder.glob("*.json"))) if isinstance(one, Run)]
+    merged = {c: _merge_facts(forge, str(c), label) for c in {one.commit for one in runs}}
+    return [
+        replace(one, facts={**one.facts, results.SUITE_FACT: suite, **merged[one.commit]})
+        for one in runs
+    ]
+
+
+def _merge_facts(forge: Forge, commit: str, label: str) -> dict[str, Fact]:
+    try:
+        pull = forge.merged_by(commit)
+    except OperationError as error:
+        # The runs are worth storing without it.
+        print(f"perfwatch: the pull request of {commit[:8]} is unknown: {error}", file=sys.stderr)
+        return {}
+    if pull is None:
+        return {}
+    facts: dict[str, Fact] = {MERGED_FACT: pull.number}
+    if pull.has_label(label):
+        facts[ACCEPTED_FACT] = f"pull request {pull.number} had the label {label}"
+    return facts
