@@ -43,6 +43,14 @@ class Change:
     range: tuple[str, str]  # good and bad for `bisect`: wider than the two where noise blurs it
     accepted: str | None = None  # the reason that perfwatch.toml gives
     recovered: bool = False  # the series has since come back to its old level, or done better
+    id: str = ""  # it stays the same when later results refine the change
+    first_commit: str | None = None  # where it was first published, if it has moved since
+    confirmed: bool = True  # false for a jump in the last commits, which may yet be a spike
+    culprit: str | None = None  # the commit that paired measurements have shown to hold it
+    ratio_now: float | None = None  # what is left of a regression's `ratio` today
+    ended: bool = False  # the series is no longer measured, or its machine is retired
+    withdrawn: str | None = None  # why it no longer counts as a change
+    closed_at: datetime | None = None  # when a regression stopped being open, if that is known
 
     @property
     def name(self) -> str:
@@ -50,7 +58,8 @@ class Change:
 
     @property
     def is_open(self) -> bool:
-        return self.verdict is Verdict.REGRESSED and not (self.accepted or self.recovered)
+        is_closed = self.accepted or self.recovered or self.ended or self.withdrawn
+        return self.verdict is Verdict.REGRESSED and not is_closed
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -68,6 +77,7 @@ class Changes:
     format: Literal[1] = 1
     changes: tuple[Change, ...]  # the steps
     drifts: tuple[Change, ...]
+    withdrawn: tuple[Change, ...] = ()  # steps that later results or a paired run have refuted
     edits: tuple[Edit, ...] = ()
     commits: int  # how many of main's commits have results
     notes: tuple[str, ...] = ()
