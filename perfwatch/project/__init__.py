@@ -1,6 +1,7 @@
 """Where a project keeps its configuration, its repository and perfwatch's state."""
 
 import logging
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from perfwatch.project.git import Repository
 ASV_CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 CONFIG_NAME = "perfwatch.toml"
 STATE_FOLDER = ".perfwatch"
+_COMMAND_KEY = re.compile(r"""^[ \t]*["']?command["']?[ \t]*=""", re.MULTILINE)
 
 _log = logging.getLogger(__name__)
 
@@ -26,27 +28,44 @@ def asv_files_below(top: Path) -> list[Path]:
     return [top / name for name in (listing or "").split("\0") if name and (top / name).is_file()]
 
 
+def _asv_file_in(folder: Path) -> Path | None:
+    return next(filter(Path.is_file, (folder / name for name in ASV_CONFIG_NAMES)), None)
+
+
+def _names_a_command(file: Path) -> bool:
+    """A file that is faulty otherwise counts too, so that its fault is what the user hears of."""
+    try:
+        return bool(_COMMAND_KEY.search(as_text(read_bytes(file, MAX_CONFIG_BYTES))))
+    except InputError:
+        return False
+
+
 @dataclass(frozen=True)
 class Project:
     root: Path
-    asv_file: Path | None  # only the commands that measure need one
+    asv_file: Path | None  # only measuring a suite needs one
+    config_name: str = CONFIG_NAME
 
     @classmethod
-    def find(cls, asv_file: str | Path | None = None) -> "Project":
-        """The project of `asv_file`, else the nearest one above, else the repository's only one.
+    def find(cls, file: str | Path | None = None) -> "Project":
+        """The project of `file`, else the nearest one above, else the repository's only one.
 
-        Where there is no asv project, the nearest perfwatch.toml marks the root.
+        A project has asv's configuration, or a perfwatch.toml that names a command. Where there is
+        neither, the nearest perfwatch.toml marks the root.
         """
-        if asv_file is not None:
-            path = Path(asv_file).resolve()
+        if file is not None:
+            path = Path(file).resolve()
             if not path.is_file():
-                raise InputError(f"{asv_file}: no such file; --config names an asv.conf.json")
+                raise InputError(
+                    f"{file}: no such file; --config names an asv.conf.json or a {CONFIG_NAME}"
+                )
+            if path.suffix == ".toml":
+                return cls(path.parent, _asv_file_in(path.parent), path.name)
             return cls(path.parent, path)
         here, configured = Path.cwd(), None
         for folder in (here, *here.parents):
-            for name in ASV_CONFIG_NAMES:
-                if (folder / name).is_file():
-                    return cls(folder, folder / name)
+            if (asv_file := _asv_file_in(folder)) or _names_a_command(folder / CONFIG_NAME):
+                return cls(folder, asv_file)
             if configured is None and (folder / CONFIG_NAME).is_file():
                 configured = folder
             if (folder / ".git").exists():
@@ -66,9 +85,13 @@ class Project:
             write_atomically(ignore, b"*\n")
         return self.state
 
+    @property
+    def config_file(self) -> Path:
+        return self.root / self.config_name
+
     @cached_property
     def config(self) -> Config:
-        return load_config(self.root / CONFIG_NAME)
+        return load_config(self.config_file)
 
     @cached_property
     def asv(self) -> dict[str, Any]:
@@ -100,12 +123,13 @@ class Project:
         return Repository(self.mirror) if self.mirror.is_dir() else None
 
     def main_branch(self) -> str | None:
-        """asv's first branch, else the usual names, else the remote's default."""
+        """`main_branch`, else asv's first branch, else the usual names, else the remote's default."""
         repository = self.repository
         if repository is None:
             return None
         # "HEAD" is a common entry, but says only what happens to be checked out.
-        configured = [name for name in self.asv.get("branches") or () if name and name != "HEAD"]
+        named = (self.config.main_branch, *(self.asv.get("branches") or ()))
+        configured = [name for name in named if name and name != "HEAD"]
         found = next(filter(repository.find, (*configured[:1], "main", "master")), None)
         return found or repository.branch_of("origin/HEAD")
 

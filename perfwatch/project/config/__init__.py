@@ -7,12 +7,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
 from perfwatch.model import Params, case_name, units
 from perfwatch.model.errors import InputError
 from perfwatch.project.config.names import NameMapping, apply_renames, check_renames
-from perfwatch.project.config.tables import Accepted, Bot, ReferenceVariant, Site, Table
+from perfwatch.project.config.tables import Accepted, Bot, Name, ReferenceVariant, Site, Table
 from perfwatch.project.files import (
     MAX_CONFIG_BYTES,
     MAX_DEPTH,
@@ -55,7 +55,24 @@ _OneOrMore = Annotated[
 ]
 
 
+_Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+def _shell_line(command: object) -> object:
+    if not isinstance(command, str) or "\0" in command:
+        raise ValueError('give a shell command as one string, as in "cmake . && make"')
+    return command
+
+
+_Shell = Annotated[_Text | None, BeforeValidator(_shell_line)]
+
+
 class Config(Table):
+    command: _Shell = None  # a program that is measured in place of an asv suite
+    build_command: _Shell = None
+    command_timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+    unit: _Text | None = None  # of result files that name none
+    main_branch: Name | None = None
     threshold: Percent = 2.0
     exclusive: bool = False
     compile_timeout: float = Field(default=900.0, ge=0)
@@ -65,6 +82,7 @@ class Config(Table):
     machines: dict[str, _OneOrMore] = {}
     mapping: NameMapping = NameMapping()
     reference: ReferenceVariant = None
+    reference_file: _Text | None = None
     explained_rows: Annotated[int, Field(ge=0, le=20)] = 5
     total_timer: _OneOrMore = ()  # names, with * and ? as wildcards
     site: Site = Site()
