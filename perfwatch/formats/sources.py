@@ -10,13 +10,18 @@ from perfwatch.formats import (
     asv,
     bencher,
     benchmarktools,
+    google_benchmark,
     gt4py,
+    hyperfine,
     kernel_report,
     ndsl,
+    nvbench,
+    pyperf,
     pytest_benchmark,
     run_file,
 )
 from perfwatch.formats.asv_folder import AsvFolders, is_companion, is_named_as_result
+from perfwatch.formats.compression import unpacked
 from perfwatch.formats.limits import check_storable
 from perfwatch.formats.nesting import nesting_facts
 from perfwatch.model import DEVICE_PARAMETER, HARDWARE_PARAMETER_FACT, Record, Run
@@ -24,8 +29,20 @@ from perfwatch.model.errors import InputError
 from perfwatch.project.files import naming, parse_json
 
 # Formats whose files stand alone. Each has `recognises(document)` and `read(document, unit)`.
-_SELF_CONTAINED = (kernel_report, pytest_benchmark, ndsl, gt4py, bencher)
-_FORMAT_NAMES = "asv, GT4Py, Bencher, pytest-benchmark, BenchmarkTools, NDSL or perfwatch"
+_SELF_CONTAINED = (
+    kernel_report,
+    pytest_benchmark,
+    google_benchmark,
+    hyperfine,
+    pyperf,
+    ndsl,
+    gt4py,
+    bencher,
+)
+_FORMAT_NAMES = (
+    "asv, GT4Py, Bencher, pytest-benchmark, BenchmarkTools, NDSL, nvbench, Google Benchmark, "
+    "hyperfine, pyperf or perfwatch"
+)
 
 
 class NotResultsError(InputError):
@@ -62,7 +79,7 @@ def result_files(path: Path) -> Iterator[Path]:
 
 
 def _may_hold_results(file: Path) -> bool:
-    return file.suffix.lower() == ".json" and not is_companion(file)
+    return file.name.lower().endswith((".json", ".json.gz")) and not is_companion(file)
 
 
 class SourceReader:
@@ -73,7 +90,7 @@ class SourceReader:
     def read(self, path: Path, content: bytes) -> tuple[Record, bool]:
         """The file's record, and whether its tool merges reruns into the same file."""
         with naming(path):
-            document = parse_json(content)
+            document = parse_json(unpacked(content))
         is_asv = asv.recognises(document) and not run_file.recognises(document)
         # Outside `naming`: a bad listing is one problem, however many files it describes.
         listing = self._asv_folders.listing(path) if is_asv else {}
@@ -90,7 +107,9 @@ class SourceReader:
         if run_file.recognises(document):
             return run_file.read(document)
         if benchmarktools.recognises(document):
-            return benchmarktools.read(document, path.name)
+            return benchmarktools.read(document, path.name.removesuffix(".gz"))
+        if nvbench.recognises(document):
+            return nvbench.read(document, path)
         for format_ in _SELF_CONTAINED:
             if format_.recognises(document):
                 record: Record = format_.read(document, self._unit)

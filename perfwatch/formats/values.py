@@ -3,10 +3,15 @@
 import math
 import re
 import statistics
-from collections.abc import Iterable
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 
-from perfwatch.model import Params, Result, Status
+from perfwatch.formats.limits import check_size
+from perfwatch.model import UNKNOWN_MACHINE, CaseKey, Fact, Facts, Params, Result, Status
 from perfwatch.model.errors import InputError
 from perfwatch.model.units import SECONDS
 
@@ -32,11 +37,65 @@ def from_value(benchmark: str, params: Params, unit: str, value: float | None) -
 
 def from_times(benchmark: str, params: Params, times: Iterable[float | None]) -> Result:
     """The median of one process's samples, in seconds."""
-    samples = finite(times)
+    return from_processes(benchmark, params, SECONDS, [times])
+
+
+def from_processes(
+    benchmark: str, params: Params, unit: str, processes: Iterable[Iterable[float | None]]
+) -> Result:
+    """The median of all processes' samples."""
+    samples = tuple(filter(None, map(finite, processes)))
     if not samples:
-        return Result(benchmark, params, Status.FAILED, SECONDS, reason="no sample is a number")
-    result = from_value(benchmark, params, SECONDS, statistics.median(samples))
-    return replace(result, samples=(samples,))
+        return Result(benchmark, params, Status.FAILED, unit, reason="no sample is a number")
+    median = statistics.median(sample for group in samples for sample in group)
+    return replace(from_value(benchmark, params, unit, median), samples=samples)
+
+
+def distinct(results: Iterable[Result]) -> tuple[Result, ...]:
+    """A tool may run two benchmarks under one name. The later ones get a number, as a parameter."""
+    seen: Counter[CaseKey] = Counter()
+    found, parameters, characters = [], 0, 0
+    for result in results:
+        seen[key := result.key] += 1
+        again = {**result.params, "occurrence": str(seen[key])}
+        found.append(replace(result, params=again) if seen[key] > 1 else result)
+        parameters += len(result.params)
+        characters += len(result.benchmark) + sum(map(len, result.params.values()))
+        check_size(len(found), parameters, characters)
+    return tuple(found)
+
+
+def medians(repetitions: Iterable[Mapping[str, object]]) -> dict[str, float]:
+    """Of each counter, over the repetitions in which it is a finite number."""
+    counters = defaultdict(list)
+    for repetition in repetitions:
+        for name, value in repetition.items():
+            # Halved, so that the mean of the two in the middle cannot overflow.
+            if isinstance(value, int | float) and abs(value) <= sys.float_info.max / 2:
+                counters[name].append(float(value))
+    return {name: statistics.median(values) for name, values in counters.items()}
+
+
+def known(**facts: Fact) -> Facts:
+    return {name: fact for name, fact in facts.items() if fact not in (None, "")}
+
+
+def machine_name(*candidates: str | None) -> str:
+    """The first that the tool could find out."""
+    return next((name.strip() for name in candidates if name and name.strip()), UNKNOWN_MACHINE)
+
+
+def joined_machines(names: Iterable[str]) -> str:
+    """The machine of a file that holds results of several."""
+    return " + ".join(sorted(set(names))) or UNKNOWN_MACHINE
+
+
+def as_time(text: str | None) -> datetime | None:
+    """ISO 8601, in UTC unless it names a zone. Dates in a locale's own order are not guessed."""
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text or "")
+        return moment.replace(tzinfo=moment.tzinfo or UTC)
+    return None
 
 
 def finite(numbers: Iterable[float | None]) -> tuple[float, ...]:
