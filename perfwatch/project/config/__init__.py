@@ -12,7 +12,15 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 from perfwatch.model import Params, case_name, units
 from perfwatch.model.errors import InputError
 from perfwatch.project.config.names import NameMapping, apply_renames, check_renames
-from perfwatch.project.config.tables import Accepted, Bot, Name, ReferenceVariant, Site, Table
+from perfwatch.project.config.tables import (
+    Accepted,
+    Bot,
+    MachineName,
+    Name,
+    ReferenceVariant,
+    Site,
+    Table,
+)
 from perfwatch.project.files import (
     MAX_CONFIG_BYTES,
     MAX_DEPTH,
@@ -42,17 +50,20 @@ def _words(command: object) -> list[str]:
     return shlex.split(command)
 
 
+def _lower_case(word: object) -> object:
+    return word.strip().lower() if isinstance(word, str) else word
+
+
 class Override(Table):
     pattern: re.Pattern[str]
-    direction: Literal["lower", "higher"] | None = None
+    direction: Annotated[Literal["lower", "higher"] | None, BeforeValidator(_lower_case)] = None
     threshold: Percent | None = None
     isolate: bool = False
     launcher: Annotated[tuple[str, ...] | None, BeforeValidator(_words)] = None
 
 
-_OneOrMore = Annotated[
-    tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
-]
+_ONE_OR_MORE = BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+_OneOrMore = Annotated[tuple[str, ...], _ONE_OR_MORE]
 
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -79,7 +90,7 @@ class Config(Table):
     overrides: tuple[Override, ...] = Field(default=(), alias="benchmark")
     accepted: tuple[Accepted, ...] = ()
     renamed: Annotated[dict[str, str], BeforeValidator(check_renames)] = {}
-    machines: dict[str, _OneOrMore] = {}
+    machines: dict[MachineName, Annotated[tuple[MachineName, ...], _ONE_OR_MORE]] = {}
     mapping: NameMapping = NameMapping()
     reference: ReferenceVariant = None
     reference_file: _Text | None = None

@@ -80,6 +80,15 @@ class Bot(Table):
     commits_per_run: int = Field(default=10, ge=1, le=100)
 
 
+def _checked_machine(name: str) -> str:
+    if not name.strip():
+        raise ValueError("a machine's name is empty; give one, such as its GPU's model")
+    return name
+
+
+MachineName = Annotated[str, AfterValidator(_checked_machine)]
+
+
 def _checked_url(text: str) -> str:
     if not re.fullmatch(r"https?://[^\s/?#<>\"]+(/[^\s?#<>\"]*)?", text.strip()):
         raise ValueError(f"'{text}' is no address of a folder, such as https://example.org/perf/")
@@ -88,7 +97,7 @@ def _checked_url(text: str) -> str:
 
 class Site(Table):
     url: Annotated[str, AfterValidator(_checked_url)] | None = None  # it ends with a slash
-    retired: tuple[str, ...] = ()  # machines from which no more results are expected
+    retired: tuple[MachineName, ...] = ()  # machines from which no more results are expected
 
 
 class Variant(NamedTuple):
