@@ -129,7 +129,6 @@ def profile(
     head_python: Python = None,
     output_format: OutputFormat = Format.TEXT,
     verbose: Verbose = False,
-    db: Db = None,
     config: AsvConfig = None,
 ) -> None:
     """Profile one row on both sides: its causes, and a differential flame graph.

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from perfwatch.measure.paired_run import Options, PairedMeasurement
+from perfwatch.measure.paired_run import Options
+from perfwatch.measure.paired_suite import PairedSuite
 from perfwatch.measure.schedule import check_budget
 from perfwatch.measure.session import as_tuple, checked_shard
 from perfwatch.measure.sides import Request, Sides
@@ -78,4 +79,4 @@ def continuous(
     sides = Sides(request, config, progress=progress, verbose=verbose)
     saver = RunSaver(sides.session.project, NO_DATABASE if uncommitted else db, run_files)
     settings = sides.session.config.with_threshold(threshold)
-    return PairedMeasurement(sides, settings, options).run(saver)
+    return PairedSuite(sides, settings, options).run(saver)

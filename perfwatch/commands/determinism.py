@@ -11,7 +11,7 @@ from typing import Any
 
 from perfwatch.measure import plan
 from perfwatch.measure.build.builder import Build
-from perfwatch.measure.clock import Clock
+from perfwatch.measure.clock import BudgetClock
 from perfwatch.measure.pool import WorkerPool
 from perfwatch.measure.session import Session, find_python
 from perfwatch.measure.state import RowState, SideState
@@ -50,7 +50,7 @@ def determinism(
             CodeCheck(
                 benchmark=row.case.benchmark.name,
                 params=row.case.params,
-                environment=row.sides[0].runner.environment.name,
+                environment=row.sides[0].factory.environment.name,
                 difference=None if error else "\n".join(_differences(sources, again)) or None,
                 error=error,
             )
@@ -73,15 +73,15 @@ def _generate(
         everything = []
         for environment in build.environments:
             fresh = environment.caching_in(scratch / "caches").setting(PYTHONHASHSEED=str(seed))
-            bench = session.runner(build, fresh, cleanup)
+            bench = session.factory(build, fresh, cleanup)
             everything += plan.plan_one_side(bench, session.suite_for(build))
         rows = plan.select(everything, patterns)
-        pool = cleanup.enter_context(WorkerPool(Clock()))
+        pool = cleanup.enter_context(WorkerPool(BudgetClock()))
         for done, row in enumerate(rows):
             session.progress.show(f"Pass {seed} of 2: {done} of {len(rows)} rows", done, len(rows))
             (side,) = row.sides
             if (sources := _sources(side, pool)) is not None:
-                found[side.runner.environment.name, row.case.key] = row, sources
+                found[side.factory.environment.name, row.case.key] = row, sources
     return found
 
 
@@ -89,9 +89,9 @@ def _sources(side: SideState, pool: WorkerPool) -> Sources | str | None:
     """The code, or why it could not be had; None where there is none."""
     if not side.works:
         return side.reason
-    timeout = side.runner.timeout(side.case.benchmark)
+    timeout = side.factory.timeout(side.case.benchmark)
     try:
-        code = pool.visit(side).code(side.runner.compile_timeouts(timeout, None))
+        code = pool.sampler(side).code(side.factory.compile_timeouts(timeout, None))
     except SkippedError:
         return None
     except FailedError as error:

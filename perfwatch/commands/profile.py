@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from perfwatch.measure.paired_run import Options, PairedMeasurement
+from perfwatch.measure.paired_run import Options
+from perfwatch.measure.paired_suite import PairedSuite
 from perfwatch.measure.plan import name_or_pattern
 from perfwatch.measure.schedule import check_budget
 from perfwatch.measure.session import as_tuple
@@ -47,7 +48,7 @@ def profile(
     session = sides.session
     files = ChartFiles(html or session.project.create_state() / "profile.html", None, None)
     options = Options(patterns=name_or_pattern(benchmark), budget=budget, profiles="one row")
-    measurement = PairedMeasurement(sides, session.config, options)
+    measurement = PairedSuite(sides, session.config, options)
     comparison = measurement.run(RunSaver(session.project, NO_DATABASE, None))
     if any(row.profile for row in comparison.rows):
         for path, content in files.render(comparison).items():

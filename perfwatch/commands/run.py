@@ -115,18 +115,18 @@ def _measure(
         if note := session.uncommitted_note(commit, python):
             session.progress.say(note)
         (build,) = cleanup.enter_context(session.builder.built({"head": commit}, {"head": python}))
-        runners = [session.runner(build, place, cleanup) for place in build.environments]
+        factories = [session.factory(build, place, cleanup) for place in build.environments]
         # One suite for every commit, as under asv: a history compares like with like.
         suite = session.suite_for(build, working_tree=True)
-        found = [row for runner in runners for row in plan.plan_one_side(runner, suite)]
+        found = [row for factory in factories for row in plan.plan_one_side(factory, suite)]
         selected = plan.select(found, patterns)
         rows = plan.rows_of_shard(selected, shard)
         plan.isolate(rows, session.config)
-        for runner in runners:
-            runner.facts |= selection
-        for runner in runners if shard.parts > 1 else ():
+        for factory in factories:
+            factory.facts |= selection
+        for factory in factories if shard.parts > 1 else ():
             # Shards beyond the number of rows store nothing, and must not be waited for.
-            runner.facts[SHARD_FACT] = f"{shard.part}/{min(shard.parts, len(selected))}"
+            factory.facts[SHARD_FACT] = f"{shard.part}/{min(shard.parts, len(selected))}"
         try:
             schedule = Schedule(
                 rows, session.progress, session.first_calls, session.config, exclusive=False
@@ -135,7 +135,7 @@ def _measure(
         finally:
             with uninterrupted():
                 sides = [p for row in rows for p in row.sides if p.rounds or not p.works]
-                runs = [session.record(runner, sides, branch) for runner in runners]
+                runs = [session.record(factory, sides, branch) for factory in factories]
                 for measured in runs:
                     if measured.results:
                         saver.save(measured)

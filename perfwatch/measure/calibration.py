@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from perfwatch.measure.clock import Clock
+from perfwatch.measure.clock import BudgetClock
 from perfwatch.measure.failures import FailureTest
 from perfwatch.measure.plan import EDITED
 from perfwatch.measure.pool import WorkerPool
@@ -33,11 +33,11 @@ def batches(
 
 
 def batch_seconds(row: RowState) -> float:
-    return max(BATCH_SECONDS, BATCH_STARTS * row.sides[0].runner.start_time)
+    return max(BATCH_SECONDS, BATCH_STARTS * row.sides[0].factory.start_time)
 
 
 class Calibration:
-    def __init__(self, clock: Clock, failures: FailureTest, record: Path) -> None:
+    def __init__(self, clock: BudgetClock, failures: FailureTest, record: Path) -> None:
         """`record` keeps how long first calls took, which tells a compile from an endless loop."""
         self._clock, self._failures, self._record = clock, failures, record
         self._unconfirmed: dict[SideState, FailedError] = {}
@@ -76,7 +76,7 @@ class Calibration:
                     self._clock.spent - start > batch_seconds(row)
                     or Isolation.ALONE in (row.isolation, batch[0].isolation)
                     or (name == "head" and row.base is not None)
-                    or row.sides[-1].runner is not batch[0].sides[-1].runner
+                    or row.sides[-1].factory is not batch[0].sides[-1].factory
                 )
                 if is_full and not whole:
                     break
@@ -110,12 +110,12 @@ class Calibration:
             return self._attempt(side, pool)
 
     def _attempt(self, side: SideState, pool: WorkerPool) -> Exception | None:
-        name, timeout = side.case.asv_name, side.runner.timeout(side.case.benchmark)
+        name, timeout = side.case.asv_name, side.factory.timeout(side.case.benchmark)
         # Time to compile is given once: a first call that has used it up was not compiling.
-        timeouts = side.runner.compile_timeouts(timeout, self._longest.get(name))
+        timeouts = side.factory.compile_timeouts(timeout, self._longest.get(name))
         timeouts = Timeouts(timeout) if side in self._hung else timeouts
         start, spent = time.monotonic(), self._clock.spent
-        sampler = pool.visit(side)
+        sampler = pool.sampler(side)
         try:
             sampler.calibrate(timeouts)
         except SkippedError as error:
@@ -181,7 +181,7 @@ class Calibration:
         base.warn(warning)
         if row.head and row.is_paired:
             # asv's version leaves out constants and helpers, so the two may differ in workload.
-            twin = SideState(row.head.runner, base.case)
+            twin = SideState(row.head.factory, base.case)
             with self._clock.paused():
                 if self._alone(twin) is None:
                     row.head = twin

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Clock:
-    """Compiling and waiting for a failure are not measuring, so they are given back."""
+class BudgetClock:
+    """Seconds spent measuring. Compiling and waiting for a failure do not count."""
 
     def __init__(self, limit: float | None = None) -> None:
         self.limit = limit

@@ -34,7 +34,7 @@ class FailureTest:
         """Try the side again, until it works or the failure is established and recorded."""
         other = next((other for other in row.working if other is not side), None)
         # One fault often breaks many rows, and needs to be proven only once.
-        signs = {(side.runner, sign) for sign in (side.case.benchmark.name, _message(error))}
+        signs = {(side.factory, sign) for sign in (side.case.benchmark.name, _message(error))}
         has_rival = other is not None and not signs & self._proven
         needed = self._pairs if has_rival else 1 if isinstance(error, HungError) else REPEATS
         timeouts = _shortened(side, other) if isinstance(error, HungError) and other else None
@@ -76,6 +76,6 @@ def _message(error: Exception) -> str:
 
 
 def _shortened(side: SideState, other: SideState) -> Timeouts:
-    timeout = side.runner.timeout(side.case.benchmark)
+    timeout = side.factory.timeout(side.case.benchmark)
     seconds = min(timeout, HANG_SECONDS + HANG_FACTOR * other.first_cost)
     return Timeouts(seconds, stated=timeout)

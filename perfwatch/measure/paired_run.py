@@ -1,41 +1,20 @@
 """One paired run from end to end: build, measure, judge, explain and store."""
 
-import re
-import time
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from perfwatch.analysis.compare.comparison import build_comparison
-from perfwatch.analysis.profiles.causes import is_explained, with_causes
-from perfwatch.formats.asv_names import differing_keys
-from perfwatch.measure import plan
-from perfwatch.measure.profiling import Profiling, profiling_budget
-from perfwatch.measure.schedule import Schedule
 from perfwatch.measure.sides import Sides
-from perfwatch.measure.state import RowState
 from perfwatch.measure.workers.signals import interruptible, uninterrupted
-from perfwatch.model import (
-    Candidate,
-    Comparison,
-    PairedRun,
-    Row,
-    Run,
-    Settings,
-    Shard,
-    Verdict,
-    case_name,
-)
-from perfwatch.model.errors import InputError, OperationError
-from perfwatch.project.changed_files import ChangedFiles
+from perfwatch.model import Candidate, Comparison, PairedRun, Shard, SideRuns
+from perfwatch.model.errors import InputError, PerfwatchError
 from perfwatch.project.config import Config
+from perfwatch.project.config.tables import Variant
 from perfwatch.store.saving import RunSaver
 
 INTERRUPTED = "interrupted; the finished rounds are stored"
-UNREACHED = "the measuring ended before it ran, so a change of any size could hide"
-LEFT_OUT = "left out by --affected: it runs no changed file"
-MOST_NAMED = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,201 +26,70 @@ class Options:
     only_affected: bool = False
     # "one row" profiles the only row that the patterns may match, whatever its verdict.
     profiles: Literal["none", "regressed", "one row"] = "regressed"
+    reference: SideRuns | Variant | None = None
 
 
-class PairedMeasurement:
+class PairedMeasurement(ABC):
+    """What an asv suite and a program have in common."""
+
     def __init__(self, sides: Sides, config: Config, options: Options) -> None:
         self._sides, self._session = sides, sides.session
         self._config, self._options = config, options
-        self._patterns, self._start = plan.compile_patterns(options.patterns), time.monotonic()
-        base, head, session = sides.commits["base"], sides.commits["head"], sides.session
-        self._changed = ChangedFiles(session.repository, base, head, session.working_suite())
 
     def run(self, saver: RunSaver) -> Comparison:
-        """After an interrupt the finished rounds are stored and judged."""
+        """Whatever ends the measuring, its finished rounds are judged and stored."""
         saver.check()
         with interruptible(), ExitStack() as cleanup:
             cleanup.callback(self._session.progress.end)
             self._prepare(cleanup)
-            incomplete = None
+            incomplete = fault = None
             try:
-                self._schedule.measure_in_pairs(only_affected=self._options.only_affected)
+                self._measure()
             except KeyboardInterrupt:
                 incomplete = INTERRUPTED
-            with uninterrupted():
-                run = self._judged(self._recorded(incomplete))
+            except PerfwatchError as error:
+                incomplete, fault = "an error ended the measuring", error
+            run = None
             try:
                 with suppress(KeyboardInterrupt):
-                    run = run if incomplete else self._judged(self._explained(run))
+                    with uninterrupted():
+                        recorded = self._recorded(incomplete)
+                        run = self._judged(recorded)
+                    if not incomplete and (more := self._explained(recorded, run.comparison)):
+                        run = self._judged(more)
             finally:
-                with uninterrupted():
-                    saver.save(run)
+                if run and (not fault or any(row.rounds for row in run.comparison.rows)):
+                    with suppress(KeyboardInterrupt), uninterrupted():
+                        saver.save(run)
+        if fault:
+            raise fault
+        if run is None:
+            raise KeyboardInterrupt
         return run.comparison
 
-    def _prepare(self, cleanup: ExitStack) -> None:
-        session, options = self._session, self._options
-        base, head = cleanup.enter_context(self._sides.built())
-        self._notes = [*base.notes, *head.notes, *self._sides.notes]
-        self._by_runners = session.plan_pairs(base, head, cleanup)
-        found = [row for rows in self._by_runners.values() for row in rows]
-        self._selected = plan.select(found, self._patterns)
-        if options.profiles == "one row":
-            self._selected = _only(self._selected, self._patterns[0].pattern)
-        self._rows = plan.rows_of_shard(self._selected, options.shard)
-        plan.isolate(self._rows, self._config)
-        watched = [name for name in self._changed.names if name.endswith(".py")]
-        for row in self._rows:
-            row.sides[-1].watched = watched
-        self._schedule = Schedule(
-            self._rows,
-            session.progress,
-            session.first_calls,
-            self._config,
-            exclusive=options.exclusive or session.is_exclusive,
-            budget=options.budget,
-            shards=options.shard.parts,
-        )
-
     def _judged(self, run: PairedRun) -> PairedRun:
-        candidate = Candidate.of_paired(run, just_measured=True)
-        return replace(run, comparison=build_comparison([candidate], self._config))
-
-    def _recorded(self, incomplete: str | None) -> PairedRun:
-        """Its comparison holds only what the rounds do not tell."""
-        options, sides = self._options, self._sides
-        measured = {r for r in self._rows if not r.is_left_out and all(s.result() for s in r.sides)}
-        if self._rows and all(row.is_left_out for row in self._rows) and options.shard.parts == 1:
-            incomplete = "--affected left out every row"
-        self._unjudged = Comparison(
-            base=sides.base,
-            heads=(sides.head,),
-            rows=tuple(self._row(row, row in measured) for row in self._rows),
-            notes=(*self._notes, *self._matrix_notes(), *self._method_notes()),
-            incomplete=incomplete,
-        )
-        settings = Settings(
-            threshold=self._config.threshold,
-            total_rows=len(self._selected),
-            budget=options.budget,
-            patterns=options.patterns,
-            only_affected=options.only_affected,
-            environments=tuple(self._session.builder.specs),
-            sufficient_budget=self._schedule.sufficient_budget(),
-        )
-        pairs = self._runs(measured)
-        return PairedRun(
-            pairs=pairs, shard=options.shard, settings=settings, comparison=self._unjudged
-        )
-
-    def _runs(self, rows: set[RowState]) -> tuple[tuple[Run, Run], ...]:
-        session, head = self._session, self._sides.head
-        branch = session.branch_off_main(head.name, head.commit or "")
-        pairs = []
-        for (before, after), members in self._by_runners.items():
-            sides = [side for row in members if row in rows for side in row.sides]
-            pairs.append(
-                (session.record(before, sides, None), session.record(after, sides, branch))
-            )
-        return tuple(pairs)
-
-    def _row(self, row: RowState, is_measured: bool) -> Row:
-        return Row(
-            benchmark=row.case.benchmark.name,
-            params=row.case.params,
-            side=self._sides.head.name,
-            machine=self._session.machine.name,
-            environment=row.sides[-1].runner.environment.name,
-            unit=row.case.benchmark.unit,
-            verdict=Verdict.SKIPPED if row.is_left_out else Verdict.INCONCLUSIVE,
-            reason=LEFT_OUT if row.is_left_out else UNREACHED,
-            rounds=None if is_measured else 0,
-            affected=row.is_affected if self._changed.names else None,
-        )
-
-    def _matrix_notes(self) -> list[str]:
-        notes = []
-        for before, after in self._by_runners:
-            old, new = before.environment.settings, after.environment.settings
-            notes += [
-                f"The matrix differs in {after.environment.name}: {key} "
-                f"{old.get(key, 'absent') or 'any'} → {new.get(key, 'absent') or 'any'}."
-                for key in sorted(differing_keys([old, new]))
-            ]
-        return notes
-
-    def _method_notes(self) -> list[str]:
-        notes, only_affected = [], self._options.only_affected
-        if self._schedule.rounds.exclusive:
-            notes.append(f"The sides alternated by process, {self._why_apart()}.")
-        if left_out := [row.name for row in self._rows if row.is_left_out]:
-            notes.append(f"Left out by --affected: {_listed(left_out)}.")
-        unseen = [name for name in self._changed.names if not name.endswith(".py")]
-        if only_affected:
-            files = f"which rows use {_listed(unseen)}, nor " if unseen else ""
-            notes.append(
-                f"--affected cannot see {files}the effect of a changed dependency, of a "
-                "module's constants, or of code that runs in another thread or process."
-            )
-        return notes
-
-    def _why_apart(self) -> str:
-        if self._session.machine.admits_one_process:
-            return "since the device admits only one"
-        if self._options.exclusive or self._config.exclusive:
-            return "as `exclusive` asks"
-        return "since rows failed while both sides' processes were alive, and not alone"
-
-    def _explained(self, run: PairedRun) -> PairedRun:
-        """With the profiles of its worst rows, to be judged again. The verdicts stay."""
-        is_asked = self._options.profiles == "one row"
-        most = 1 if is_asked else self._config.explained_rows * (self._options.profiles != "none")
-        chosen = [r for r in run.comparison.rows if is_asked or r.verdict is Verdict.REGRESSED]
-        states = {self._current_name(row): row for row in self._rows}
-        judged = {states[row.name, row.environment]: row for row in chosen[:most]}
-        profiling = Profiling(
-            self._changed,
-            None if is_asked else profiling_budget(time.monotonic() - self._start),
-            exclusive=self._schedule.rounds.exclusive,
-        )
-
-        def explained(state: RowState) -> Row:
-            return with_causes(judged[state], *profiling.profiles[state], self._changed.edits)
-
-        found, notes = {}, []
+        candidates = [Candidate.of_paired(run, just_measured=True)]
+        reference, config = self._options.reference, self._config
         try:
-            if judged:
-                self._session.progress.end()
-                self._session.progress.say("Profiling both sides")
-            profiling.run(list(judged), lambda row: not is_asked and is_explained(explained(row)))
-            found = {state: explained(state) for state in profiling.profiles}
-        except (OperationError, OSError, ValueError) as error:
-            notes.append(f"Profiling failed, and the verdicts stand: {error}")
-        for reason in dict.fromkeys(profiling.failures.values()):
-            names = [row.name for row, why in profiling.failures.items() if why == reason]
-            notes.append(f"No profile of {_listed(names)}: {reason}.")
-        rows = tuple(
-            replace(row, causes=found[state].causes, profile=found[state].profile)
-            if state in found
-            else row
-            for state, row in zip(self._rows, self._unjudged.rows, strict=True)
-        )
-        unjudged = replace(self._unjudged, rows=rows, notes=(*self._unjudged.notes, *notes))
-        return replace(run, comparison=unjudged)
+            comparison = build_comparison(candidates, config, reference=reference, unit=config.unit)
+        except InputError as error:
+            # A fault in `[mapping]` must not cost the rounds.
+            comparison = build_comparison(candidates, config)
+            notes = (*comparison.notes, f"The reference was left out: {error}.")
+            comparison = replace(comparison, notes=notes)
+        return replace(run, comparison=comparison)
 
-    def _current_name(self, row: RowState) -> tuple[str, str]:
-        name = self._config.current_name(row.case.benchmark.name, row.case.params)
-        return case_name(*name), row.sides[-1].runner.environment.name
+    @abstractmethod
+    def _prepare(self, cleanup: ExitStack) -> None:
+        """Build both sides."""
 
+    @abstractmethod
+    def _measure(self) -> None: ...
 
-def _only(rows: Sequence[RowState], exact: str) -> list[RowState]:
-    named = [row for row in rows if re.search(exact, row.name)] or list(rows)
-    if len(named) > 1:
-        names = list(dict.fromkeys(row.name for row in named))
-        remedy = f"name one of {_listed(names)}" if names[1:] else "choose an environment with -E"
-        raise InputError(f"a profile is of one row, but {len(named)} match; {remedy}")
-    return named
+    @abstractmethod
+    def _recorded(self, incomplete: str | None) -> PairedRun:
+        """The finished rounds. Its comparison holds only what they do not tell."""
 
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
+    def _explained(self, recorded: PairedRun, verdicts: Comparison) -> PairedRun | None:
+        """`recorded` with the profiles of its worst rows; None if no row is to be profiled."""
+        return None

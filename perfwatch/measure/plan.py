@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from perfwatch.measure.runner import SideRunner
+from perfwatch.measure.factory import WorkerFactory
 from perfwatch.measure.state import Isolation, RowState, SideState
 from perfwatch.measure.suite import Benchmark, Case, Listing
 from perfwatch.model import Shard, Status
@@ -31,14 +31,14 @@ def name_or_pattern(benchmark: str) -> tuple[str, ...]:
     return (exact,)
 
 
-def plan_one_side(runner: SideRunner, suite: Path) -> list[RowState]:
-    listing = runner.discover(suite)
-    rows = [RowState(None, SideState(runner, case)) for case in listing.cases().values()]
-    rows += [RowState(None, _failed_import(runner, listing, name)) for name in listing.errors]
+def plan_one_side(factory: WorkerFactory, suite: Path) -> list[RowState]:
+    listing = factory.discover(suite)
+    rows = [RowState(None, SideState(factory, case)) for case in listing.cases().values()]
+    rows += [RowState(None, _failed_import(factory, listing, name)) for name in listing.errors]
     return _prepared(rows)
 
 
-def plan_pair(base: SideRunner, head: SideRunner, suite: Path) -> list[RowState]:
+def plan_pair(base: WorkerFactory, head: WorkerFactory, suite: Path) -> list[RowState]:
     """Head's suite runs on both sides, as under asv. Base's own says what is new or removed."""
     # A suite that is kept outside the repository is that of every commit.
     predates_suite = base.build.suite is None and head.build.suite is not None
@@ -72,11 +72,11 @@ def plan_pair(base: SideRunner, head: SideRunner, suite: Path) -> list[RowState]
     return _prepared(rows)
 
 
-def _failed_import(runner: SideRunner, listing: Listing, name: str) -> SideState:
+def _failed_import(factory: WorkerFactory, listing: Listing, name: str) -> SideState:
     """A row that stands for the unknown benchmarks of a module."""
     benchmark = Benchmark(name or listing.root.name, kind="", unit="unit", version="")
     case = Case(listing.root, benchmark, {}, ())
-    return SideState(runner, case, status=Status.FAILED, reason=listing.errors[name])
+    return SideState(factory, case, status=Status.FAILED, reason=listing.errors[name])
 
 
 def _prepared(rows: list[RowState]) -> list[RowState]:

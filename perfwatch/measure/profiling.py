@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from perfwatch.measure.clock import Clock
+from perfwatch.measure.clock import BudgetClock
 from perfwatch.measure.pool import WorkerPool
 from perfwatch.measure.rounds import side_orders
 from perfwatch.measure.state import Isolation, RowState, SideState
@@ -36,7 +36,7 @@ def _obstacle(row: RowState) -> str | None:
     benchmark = row.case.benchmark
     if not row.is_paired:
         return "it has no value on one of the sides"
-    if row.sides[-1].runner.launch(row.case):
+    if row.sides[-1].factory.launch(row.case):
         return "it runs on MPI ranks"
     if benchmark.kind == "TimerawBenchmark":
         return "it runs in an interpreter of its own"
@@ -47,7 +47,7 @@ def _obstacle(row: RowState) -> str | None:
 
 class Profiling:
     def __init__(self, changed: ChangedFiles, budget: float | None, *, exclusive: bool) -> None:
-        self._changed, self._clock, self._exclusive = changed, Clock(budget), exclusive
+        self._changed, self._clock, self._exclusive = changed, BudgetClock(budget), exclusive
         self.profiles: dict[RowState, Profiles] = {}
         self.failures: dict[RowState, str] = {}
 
@@ -73,7 +73,7 @@ class Profiling:
         left = float("inf") if self._clock.limit is None else self._clock.limit - self._clock.spent
         samples = max(1, int(TURN_SECONDS / max(side.cost for side in sides)))
         samples = samples if row.case.benchmark.warms_up else 1
-        opening = sum(side.runner.start_time + side.set_up_cost for side in sides)
+        opening = sum(side.factory.start_time + side.set_up_cost for side in sides)
         a_turn = SLOWER * samples * sum(side.cost for side in sides)
         if opening + a_turn / SLOWER > left:
             return
@@ -101,7 +101,7 @@ class Profiling:
     def _take_turns(
         self, found: dict[SideState, SideProfile], pool: WorkerPool, turns: int, samples: int
     ) -> None:
-        samplers = [pool.visit(side) for side in found]
+        samplers = [pool.sampler(side) for side in found]
         for sampler in samplers:
             sampler.load()
         for sampler in samplers:

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from perfwatch.measure.calibration import batches
-from perfwatch.measure.clock import Clock
+from perfwatch.measure.clock import BudgetClock
 from perfwatch.measure.failures import FailureTest
 from perfwatch.measure.pool import WorkerPool
 from perfwatch.measure.state import Isolation, RowState, SideState
@@ -55,7 +55,12 @@ class _FaultError(Exception):
 
 class Rounds:
     def __init__(
-        self, clock: Clock, failures: FailureTest, on_row: Callable[[], None], *, exclusive: bool
+        self,
+        clock: BudgetClock,
+        failures: FailureTest,
+        on_row: Callable[[], None],
+        *,
+        exclusive: bool,
     ) -> None:
         self.exclusive = exclusive
         self._clock, self._failures, self._on_row = clock, failures, on_row
@@ -73,7 +78,7 @@ class Rounds:
         self._renew_caches(rows)
 
         def environment(row: RowState) -> int:
-            return id(row.sides[-1].runner)
+            return id(row.sides[-1].factory)
 
         shuffled = self._random.sample(rows, len(rows))
         shuffled.sort(key=lambda row: not row.is_affected)
@@ -89,8 +94,8 @@ class Rounds:
 
     def cost(self, row: RowState) -> float:
         """Seconds that the row adds to a round."""
-        start = row.sides[-1].runner.start_time * (row.isolation is Isolation.ALONE)
-        caches = sum(side.runner.cache_cost(side.case) for side in row.working)
+        start = row.sides[-1].factory.start_time * (row.isolation is Isolation.ALONE)
+        caches = sum(side.factory.cache_cost(side.case) for side in row.working)
         return 2 * (start + self._visit_cost(row)) + caches * row.needs_new_cache
 
     def _in_order(self, row: RowState) -> list[SideState]:
@@ -98,9 +103,9 @@ class Rounds:
 
     def _renew_caches(self, rows: Sequence[RowState]) -> None:
         sides = [side for row in rows if row.needs_new_cache for side in self._in_order(row)]
-        for side in {(side.runner, side.case.cache): side for side in sides}.values():
+        for side in {(side.factory, side.case.cache): side for side in sides}.values():
             self._on_row()
-            side.runner.fill_cache(side.case, self._clock.deadline)
+            side.factory.fill_cache(side.case, self._clock.deadline)
 
     def _warms_up(self, row: RowState) -> bool:
         return any(side.needs_warm_up for side in row.working)
@@ -119,7 +124,7 @@ class Rounds:
             return 1, 1
         cost = max(side.cost for side in row.working)
         sharing = 1 if row.isolation is Isolation.ALONE else self._rows_a_process
-        overhead = row.sides[-1].runner.start_time / sharing + self._opening_cost(row)
+        overhead = row.sides[-1].factory.start_time / sharing + self._opening_cost(row)
         seconds = min(self._longest_visit, max(VISIT_SECONDS, SHARE_OF_OVERHEAD * overhead))
         seconds *= CLEAR_SHARE_OF_VISIT if row.is_clear else 1
         a_turn = max(TURN_SECONDS, seconds / MAX_TURNS)
@@ -213,7 +218,7 @@ class Rounds:
         (turns, samples), warm_up = self._shape(row), self._warms_up(row)
         values: Samples = {side: [] for side in sides}
         methods, spent = [side.method for side in sides], self._clock.spent
-        samplers = [pool.visit(side) for side in sides]
+        samplers = [pool.sampler(side) for side in sides]
         try:
             for sampler in samplers:
                 sampler.load()

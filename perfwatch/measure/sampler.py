@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from perfwatch.analysis.ratios import log_ratio
-from perfwatch.measure.clock import Clock
+from perfwatch.measure.clock import BudgetClock
 from perfwatch.measure.state import SideState
 from perfwatch.measure.suite import IMPORT_SECONDS
 from perfwatch.measure.workers.process import FailedError, Timeouts, Worker
@@ -42,7 +42,7 @@ class Sampler:
         self,
         side: SideState,
         worker: Worker,
-        clock: Clock,
+        clock: BudgetClock,
         core: LastCore,
         timeouts: Timeouts | None = None,
     ) -> None:
@@ -50,7 +50,7 @@ class Sampler:
         self.side, self._worker, self._clock, self._core = side, worker, clock, core
         self.error: str | None = None  # the last that a call raised
         self._benchmark, self._imposed = side.case.benchmark, timeouts
-        self._timeout = side.runner.timeout(self._benchmark)
+        self._timeout = side.factory.timeout(self._benchmark)
         self._first_call: float | None = None  # where it was the whole warm-up
         # Not waited for here, so that both sides import at the same time.
         self._is_first = worker.is_fresh
@@ -86,10 +86,10 @@ class Sampler:
                 raise FailedError(error)
 
     def load(self) -> None:
-        timeouts = self.side.runner.compile_timeouts(max(self._timeout, IMPORT_SECONDS), None)
+        timeouts = self.side.factory.compile_timeouts(max(self._timeout, IMPORT_SECONDS), None)
         self._worker.receive(replace(timeouts, deadline=self._clock.deadline))
         if self._is_first:
-            self.side.runner.start_times.append(time.monotonic() - self._worker.started)
+            self.side.factory.start_times.append(time.monotonic() - self._worker.started)
 
     def _set_up(self, timeouts: Timeouts) -> dict[str, Any]:
         case = self.side.case
@@ -98,7 +98,7 @@ class Sampler:
             timeouts,
             location=case.benchmark.location,
             values=case.values,
-            folder=self.side.runner.folder_for(case),
+            folder=self.side.factory.folder_for(case),
         )
         return settings
 

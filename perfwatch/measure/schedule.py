@@ -12,7 +12,7 @@ from perfwatch.analysis.compare.allocation import allocate, is_clear, missing_ro
 from perfwatch.analysis.compare.paired import MIN_ROUNDS, Assessment, as_table, assess
 from perfwatch.analysis.ratios import log_threshold
 from perfwatch.measure.calibration import Calibration
-from perfwatch.measure.clock import Clock
+from perfwatch.measure.clock import BudgetClock
 from perfwatch.measure.failures import FailureTest
 from perfwatch.measure.progress import Progress
 from perfwatch.measure.rounds import Rounds
@@ -62,7 +62,7 @@ class Schedule:
     ) -> None:
         self._rows, self._progress, self._record = rows, progress, record
         self._config, self._shards = config, shards
-        self._clock = Clock(budget)
+        self._clock = BudgetClock(budget)
         self._state = ("", 0)
         self._failures = FailureTest(len(rows) * shards)
         self.rounds = Rounds(self._clock, self._failures, self._show, exclusive=exclusive)
@@ -128,7 +128,7 @@ class Schedule:
         return math.ceil(float(f"{BUDGET_MARGIN * (self._clock.spent + seconds):.2g}"))
 
     def _start_time(self) -> float:
-        return max([0, *(side.runner.start_time for row in self._rows for side in row.sides)])
+        return max([0, *(side.factory.start_time for row in self._rows for side in row.sides)])
 
     def _time_under_asv(self) -> float:
         installs = ASV_INSTALLS * (ASV_INSTALL + self._start_time())

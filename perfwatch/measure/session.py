@@ -13,9 +13,9 @@ from pathlib import Path
 from perfwatch.measure import plan
 from perfwatch.measure.build.builder import Build, Builder
 from perfwatch.measure.build.environments import Environment, matching_bases
+from perfwatch.measure.factory import WorkerFactory
 from perfwatch.measure.machine import identify
 from perfwatch.measure.progress import Progress
-from perfwatch.measure.runner import SideRunner
 from perfwatch.measure.state import RowState, SideState
 from perfwatch.model import Run, Shard
 from perfwatch.model.errors import InputError, OperationError
@@ -25,7 +25,7 @@ from perfwatch.project.git import FETCH_TIMEOUT, Repository
 SOURCE = "perfwatch"
 ASV_OUTPUTS = ("env", "results", "html")
 
-RowsByRunners = dict[tuple[SideRunner, SideRunner], list[RowState]]
+RowsByFactories = dict[tuple[WorkerFactory, WorkerFactory], list[RowState]]
 
 
 def checked_shard(shard: tuple[int, int]) -> Shard:
@@ -138,7 +138,7 @@ class Session:
         if python or commit == self._snapshot or not self.is_checked_out(commit):
             return None
         changed = self.repository.run("diff", "--name-only", "-z", "HEAD").split("\0")
-        used = (self.working_suite(), self.project.asv_file, self.project.root / "perfwatch.toml")
+        used = (self.working_suite(), self.project.asv_file, self.project.config_file)
         paths = [self.repository.path / name for name in changed if name]
         if all(
             any(location and path.is_relative_to(location) for location in used) for path in paths
@@ -146,24 +146,24 @@ class Session:
             return None
         return "Changes that are not committed are not measured; `continuous --uncommitted` does."
 
-    def runner(self, build: Build, environment: Environment, cleanup: ExitStack) -> SideRunner:
-        return SideRunner(build, environment, self.config, self.builder.folder, cleanup)
+    def factory(self, build: Build, environment: Environment, cleanup: ExitStack) -> WorkerFactory:
+        return WorkerFactory(build, environment, self.config, self.builder.folder, cleanup)
 
-    def plan_pairs(self, base: Build, head: Build, cleanup: ExitStack) -> RowsByRunners:
+    def plan_pairs(self, base: Build, head: Build, cleanup: ExitStack) -> RowsByFactories:
         self.progress.say("Finding the benchmarks")
-        rows_by_runners, suite = {}, self.suite_for(head)
+        rows_by_factories, suite = {}, self.suite_for(head)
         found = matching_bases(head.environments, base.environments)
         for environment, partner in zip(head.environments, found, strict=True):
             # Under head's name, so that a moved pin gives one row and not two.
             renamed = replace(partner or environment, name=environment.name)
-            before = self.runner(base, renamed, cleanup)
-            after = self.runner(head, environment, cleanup)
-            rows_by_runners[before, after] = (
+            before = self.factory(base, renamed, cleanup)
+            after = self.factory(head, environment, cleanup)
+            rows_by_factories[before, after] = (
                 plan.plan_pair(before, after, suite)
                 if partner
                 else plan.plan_one_side(after, suite)
             )
-        return rows_by_runners
+        return rows_by_factories
 
     def branch_off_main(self, revision: str, commit: str) -> str | None:
         """The branch's name, unless the commit belongs to main."""
@@ -172,8 +172,8 @@ class Session:
             return None
         return self.repository.branch_of(revision) or os.environ.get("GITHUB_HEAD_REF") or revision
 
-    def record(self, runner: SideRunner, sides: Iterable[SideState], branch: str | None) -> Run:
-        environment, commit = runner.environment, runner.build.commit
+    def record(self, factory: WorkerFactory, sides: Iterable[SideState], branch: str | None) -> Run:
+        environment, commit = factory.environment, factory.build.commit
         pull = re.fullmatch(r"refs/pull/(\d+)/\w+", os.environ.get("GITHUB_REF", ""))
         return Run(
             source=SOURCE,
@@ -184,7 +184,7 @@ class Session:
             measured_at=datetime.now(UTC),
             branch=branch,
             pull_request=int(pull[1]) if pull and branch else None,
-            facts={**runner.facts, **self.machine.facts, "python": environment.python_version},
+            facts={**factory.facts, **self.machine.facts, "python": environment.python_version},
             packages=environment.packages or {},
-            results=tuple(r for p in sides if p.runner is runner and (r := p.result())),
+            results=tuple(r for p in sides if p.factory is factory and (r := p.result())),
         )

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import Any
 
 from perfwatch.analysis.compare.paired import round_change
-from perfwatch.measure.runner import SideRunner
+from perfwatch.measure.factory import WorkerFactory
 from perfwatch.measure.suite import Case
 from perfwatch.measure.workers.process import SkippedError
 from perfwatch.model import Fact, Result, Status, case_name
@@ -33,7 +33,7 @@ class Isolation(IntEnum):
 class SideState:
     """One side of a row."""
 
-    runner: SideRunner
+    factory: WorkerFactory
     case: Case
     own_case: Case | None = None  # base's own version, in case head's does not run on base
     status: Status = Status.OK
@@ -106,7 +106,7 @@ class SideState:
             self.warn("perfwatch_facts must return a dictionary")
             return
         self.facts |= _scalars(reported.get("result"))
-        self.runner.facts |= _scalars(reported.get("run")) | _scalars(
+        self.factory.facts |= _scalars(reported.get("run")) | _scalars(
             {"device": reported.get("device")}
         )
         for warning in reported.get("warnings") or ():

@@ -123,7 +123,7 @@ class Project:
         return Repository(self.mirror) if self.mirror.is_dir() else None
 
     def main_branch(self) -> str | None:
-        """`main_branch`, else asv's first branch, else the usual names, else the remote's default."""
+        """`main_branch`, or the first there is of asv's, the usual names and the remote's."""
         repository = self.repository
         if repository is None:
             return None

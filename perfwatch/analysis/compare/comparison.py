@@ -44,7 +44,7 @@ def build_comparison(
     mapping: NameMapping = {}
     if isinstance(reference, SideRuns):
         reference, notes = unpaired_rows.latest_version(reference)
-        reference = reference._replace(runs=[_renamed(run, config) for run in reference.runs])
+        reference = reference._replace(runs=[renamed_run(run, config) for run in reference.runs])
         mapping = config.mapping
     if mapping:
         programs.check_mapping(mapping, (run for one in candidates for run in one.runs))
@@ -109,7 +109,7 @@ def _as_named_today(candidate: Candidate, config: Config) -> Candidate:
     head, head_notes = unpaired_rows.latest_version(candidate.head)
     notes = (*candidate.notes, *base_notes, *head_notes)
     chosen = replace(candidate, base=base, head=head, notes=notes)
-    renamed = _with_runs(chosen, lambda run: _renamed(run, config))
+    renamed = _with_runs(chosen, lambda run: renamed_run(run, config))
     return _with_runs(renamed, _in_units_of(_head_runs(renamed)))
 
 
@@ -129,7 +129,7 @@ def _in_units_of(heads: Sequence[Run]) -> Callable[[Run], Run]:
     return lambda run: replace(run, results=tuple(map(converted, run.results)))
 
 
-def _renamed(run: Run, config: Config) -> Run:
+def renamed_run(run: Run, config: Config) -> Run:
     """As `[renamed]` and `[machines]` say. Where a run has both names, the new one counts."""
     results = list(map(programs.without_warm_up, run.results))
     if config.renamed:

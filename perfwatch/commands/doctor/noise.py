@@ -23,6 +23,7 @@ from perfwatch.measure.state import RowState
 from perfwatch.measure.workers.signals import interruptible
 from perfwatch.model import Status
 from perfwatch.model.diagnosis import Check, Diagnosis, Health, RowNoise
+from perfwatch.model.text import listed
 from perfwatch.project import Project
 from perfwatch.project.git import Repository
 from perfwatch.report import count
@@ -57,8 +58,8 @@ def examine(
         sides = dict.fromkeys(("base", "head"), session.repository.resolve("HEAD"))
         pythons = dict.fromkeys(sides, find_python(python))
         base, head = cleanup.enter_context(session.builder.built(sides, pythons))
-        rows_by_runners = session.plan_pairs(base, head, cleanup)
-        suite = plan.select([row for rows in rows_by_runners.values() for row in rows], patterns)
+        rows_by_factories = session.plan_pairs(base, head, cleanup)
+        suite = plan.select([row for rows in rows_by_factories.values() for row in rows], patterns)
         # Rows that only the working tree has are run on both sides too.
         rows = _spread([row for row in suite if row.base and row.head] or suite)
         plan.isolate(rows, session.config)
@@ -117,7 +118,7 @@ def _figures(session: Session, row: RowState, total_rows: int) -> RowNoise:
 
 def _suite_checks(session: Session, rows: Sequence[RowState]) -> Iterator[Check]:
     sides = [row.sides[-1] for row in rows]
-    for device in dict.fromkeys(filter(None, (p.runner.facts.get("device") for p in sides))):
+    for device in dict.fromkeys(filter(None, (p.factory.facts.get("device") for p in sides))):
         gpu = session.machine.facts.get("gpu")
         if gpu and str(gpu) not in str(device):
             advice = "install the GPU's runtime through asv's matrix, and set PERFWATCH_DEVICE"
@@ -131,9 +132,8 @@ def _suite_checks(session: Session, rows: Sequence[RowState]) -> Iterator[Check]
             remarks.append((Health.FAILED, (side.reason or "it fails").strip().splitlines()[-1]))
         for remark in remarks:
             by_remark.setdefault(remark, []).append(row.name)
-    for (health, text), (first, *others) in by_remark.items():
-        more = f" and {len(others)} more" if others else ""
-        yield Check("suite", health, f"{first}{more}: {text}")
+    for (health, text), names in by_remark.items():
+        yield Check("suite", health, f"{listed(names, 1)}: {text}")
 
 
 def _bias(session: Session, rows: Sequence[RowState]) -> Iterator[Check]:

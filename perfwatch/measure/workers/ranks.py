@@ -31,6 +31,7 @@ from perfwatch.measure.workers.process import (
 )
 from perfwatch.measure.workers.signals import Children, signal_group
 from perfwatch.measure.workers.supervisor import SCRIPT
+from perfwatch.model.text import listed
 
 # Once a rank has skipped, the others may be waiting for it in a collective call.
 SKIP_SECONDS = 2
@@ -196,9 +197,8 @@ class RankGroup(Worker):
             for rank in late[:RANKS_NAMED]
             for file, line, function in frames[rank][:1]
         ]
-        names = ", ".join(map(self._name, late[:RANKS_NAMED]))
-        more = f" and {len(late) - RANKS_NAMED} more" if len(late) > RANKS_NAMED else ""
-        return "\n".join([*lines, f"{names}{more}: {timed_out}"])
+        names = listed(list(map(self._name, late)), RANKS_NAMED)
+        return "\n".join([*lines, f"{names}: {timed_out}"])
 
     def _loss(self, first: Connection | None) -> str:
         """After MPI_Abort, or a fault of the launcher or a node, only the output tells why."""

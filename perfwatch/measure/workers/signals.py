@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -123,6 +124,8 @@ def _handling(handler: Any) -> Iterator[None]:
 @contextlib.contextmanager
 def interruptible() -> Iterator[None]:
     """The first stop signal raises KeyboardInterrupt. Later ones do not disturb the clean-up."""
+    if any(limit.has_passed for limit in _limits):
+        raise KeyboardInterrupt
     raised = False
 
     def interrupt(*_: object) -> None:
@@ -135,6 +138,43 @@ def interruptible() -> Iterator[None]:
         yield
 
 
-def uninterrupted() -> contextlib.AbstractContextManager[None]:
-    """For storing what was measured: stopping then would only lose it."""
-    return _handling(lambda *_: None)
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """For storing what was measured: a stop signal takes effect only afterwards."""
+    received: list[int] = []
+    with _handling(lambda number, _: received.append(number)):
+        yield
+    if received:
+        signal.raise_signal(received[0])
+
+
+@dataclass(eq=False)
+class TimeLimit:
+    has_passed: bool = False
+
+
+_limits: list[TimeLimit] = []
+
+
+@contextlib.contextmanager
+def time_limit(seconds: float | None) -> Iterator[TimeLimit]:
+    """When the time is up, the measurement inside ends as on SIGTERM, and no other one starts.
+
+    Like a signal, it reaches only the main thread.
+    """
+    limit = TimeLimit(has_passed=seconds is not None and seconds <= 0)
+
+    def expire() -> None:
+        limit.has_passed = True
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+
+    timer = threading.Timer(min(seconds or 0, threading.TIMEOUT_MAX), expire)
+    with interruptible():
+        _limits.append(limit)
+        try:
+            if seconds is not None and not limit.has_passed:
+                timer.start()
+            yield limit
+        finally:
+            timer.cancel()
+            _limits.remove(limit)

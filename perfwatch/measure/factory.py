@@ -41,7 +41,7 @@ class _Cache(NamedTuple):
     cleanup: ExitStack
 
 
-class SideRunner:
+class WorkerFactory:
     def __init__(
         self,
         build: Build,
