@@ -217,7 +217,7 @@ def test_a_configured_variant_that_no_row_has_is_no_error(files):
     files.write("perfwatch.toml", 'reference = "variant=naive"')
     dump = files.gt4py("main.json", {"a": [1] * 3})
     assert perfwatch.compare(dump, dump).reference is None
-    files.write("perfwatch.toml", 'reference = "naive"')
+    files.write("perfwatch.toml", 'reference = ""')
     with pytest.raises(perfwatch.InputError, match='as in reference = "variant=naive"'):
         perfwatch.compare(dump, dump)
 

@@ -17,9 +17,10 @@ from perfwatch.project.config.tables import (
     Bot,
     MachineName,
     Name,
-    ReferenceVariant,
+    Reference,
     Site,
     Table,
+    Variant,
 )
 from perfwatch.project.files import (
     MAX_CONFIG_BYTES,
@@ -92,12 +93,21 @@ class Config(Table):
     renamed: Annotated[dict[str, str], BeforeValidator(check_renames)] = {}
     machines: dict[MachineName, Annotated[tuple[MachineName, ...], _ONE_OR_MORE]] = {}
     mapping: NameMapping = NameMapping()
-    reference: ReferenceVariant = None
+    given_reference: Reference = Field(default=None, alias="reference")
     reference_file: _Text | None = None
     explained_rows: Annotated[int, Field(ge=0, le=20)] = 5
     total_timer: _OneOrMore = ()  # names, with * and ? as wildcards
     site: Site = Site()
     bot: Bot = Bot()
+
+    @property
+    def reference(self) -> Variant | None:
+        return self.given_reference if isinstance(self.given_reference, Variant) else None
+
+    @property
+    def reference_label(self) -> str | None:
+        """Of stored runs, against which the site draws main and pull requests."""
+        return self.given_reference if isinstance(self.given_reference, str) else None
 
     def with_threshold(self, threshold: float | None) -> "Config":
         if threshold is None:

@@ -113,10 +113,13 @@ class Variant(NamedTuple):
         return f"{self.parameter}={self.value}"
 
 
-def _required(text: object) -> Variant:
-    if isinstance(text, str) and (variant := Variant.parse(text)):
-        return variant
-    raise ValueError('name a parameter and one of its values, as in reference = "variant=naive"')
+def _variant_or_label(text: object) -> Variant | str:
+    if isinstance(text, str) and text.strip():
+        return Variant.parse(text) or text.strip()
+    raise ValueError(
+        'name a parameter and one of its values, as in reference = "variant=naive", '
+        'or the label of stored runs, as in reference = "openacc"'
+    )
 
 
-ReferenceVariant = Annotated[Variant | None, BeforeValidator(_required)]
+Reference = Annotated[Variant | str | None, BeforeValidator(_variant_or_label)]
