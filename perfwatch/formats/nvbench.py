@@ -77,6 +77,7 @@ class _State(BaseModel):
 
 class _Benchmark(BaseModel):
     name: str
+    devices: list[int] | None = []  # null if it is CPU-only, though its states say device 0
     states: _List[_State]
 
 
@@ -104,10 +105,12 @@ def read(document: Any, path: Path) -> Run:
             raise InputError("this nvbench file has no meta.version; write it with a newer nvbench")
     file = _File.model_validate(document)
     states = [
-        (benchmark.name, state) for benchmark in file.benchmarks for state in benchmark.states
+        (benchmark.name, state, None if benchmark.devices is None else state.device)
+        for benchmark in file.benchmarks
+        for state in benchmark.states
     ]
     # The file lists all of the node's GPUs, whichever ran.
-    used = {state.device for _, state in states if state.device is not None}
+    used = {device_id for *_, device_id in states if device_id is not None}
     devices = [device for device in file.devices if device.id in used]
     if unlisted := used - {device.id for device in devices}:
         raise InputError(f"device {min(unlisted)} is not in `devices`; write the file again")
@@ -121,8 +124,8 @@ def read(document: Any, path: Path) -> Run:
         facts={"gpu": machine} if devices else {},
         results=distinct(
             result
-            for name, state in states
-            for result in _results(name, state, by_id.get(state.device), samples)
+            for name, state, device_id in states
+            for result in _results(name, state, by_id.get(device_id), samples)
         ),
     )
 
