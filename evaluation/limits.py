@@ -6,6 +6,7 @@ Growth is measured in this process, without starting Python: the best of three t
 peak of Python's allocations. Refusals are whole commands, under a cap on memory and time.
 """
 
+import gzip
 import itertools
 import json
 import os
@@ -26,6 +27,10 @@ CAP_BYTES, CAP_SECONDS = 512 * 2**20, 10
 TIMES = [1.0 + index / 7 for index in range(10)]
 TEN = list("0123456789")
 PLACE = {"machine": "gpu", "environment": "py3.12", "measured_at": "2024-01-01T00:00:00Z"}
+NVBENCH_STATE = {
+    "device": 0,
+    "summaries": [{"tag": "nv/cold/time/gpu/mean", "data": [{"name": "value", "value": "1.5"}]}],
+}
 
 
 def each(size, entry):
@@ -62,6 +67,24 @@ FORMATS = {
         {"data": each(size, ["Trial", {"times": TIMES}])},
     ],
     "NDSL": lambda size: {"setup": {}, "times": each(size, {"times": [TIMES, TIMES]})},
+    "nvbench": lambda size: {
+        "meta": {"version": {"json": {"major": 1}}},
+        "devices": [{"id": 0, "name": "gpu"}],
+        "benchmarks": [{"name": name, "states": [NVBENCH_STATE]} for name in each(size, None)],
+    },
+    "Google Benchmark": lambda size: {
+        "context": {"num_cpus": 1},
+        "benchmarks": [{"name": f"{name}/8", "real_time": 1.5} for name in each(size, None)],
+    },
+    "hyperfine": lambda size: {
+        "results": [{"command": name, "times": TIMES} for name in each(size, None)]
+    },
+    "pyperf": lambda size: {
+        "version": "1.0",
+        "benchmarks": [
+            {"metadata": {"name": name}, "runs": [{"values": TIMES}]} for name in each(size, None)
+        ],
+    },
     "kernel report": lambda size: {"perfwatch_kernels": 1, **PLACE, "results": entries(size)},
     "run file": lambda size: {
         "perfwatch_run": 1,
@@ -70,6 +93,7 @@ FORMATS = {
 }
 PAST_THE_LIMITS = {
     "a file of 1 GiB": ("x.json", 2**30),
+    "gzip that unpacks to 10 GiB": ("x.json", gzip.compress(bytes(2**20)) * 10 * 2**10),
     "a million levels": ("x.json", "[" * 10**6),
     "10^12 combinations": ("x.json", json.dumps(asv({"a": [None, [TEN] * 12]}))),
     "1,000 grids of 10^5": ("x.json", json.dumps(asv(each(1000, [None, [TEN] * 5])))),
@@ -141,9 +165,11 @@ def refusal(name, content):
         resource.setrlimit(resource.RLIMIT_DATA, (CAP_BYTES, CAP_BYTES))
 
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        Path(name).write_text(content if isinstance(content, str) else "")
         if isinstance(content, int):
+            Path(name).touch()
             os.truncate(name, content)
+        else:
+            Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
         command = ["ingest", name] if name == "x.json" else ["changes"]
         started = time.perf_counter()
         done = subprocess.run(
