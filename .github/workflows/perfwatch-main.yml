@@ -1,4 +1,5 @@
 # Measures main for the history. To measure only on the schedule, delete `push`.
+# Written by `perfwatch init`, as version 2. `perfwatch doctor` says when to renew it.
 name: perfwatch main
 
 on:
@@ -15,33 +16,31 @@ concurrency: perfwatch-main
 
 jobs:
   measure:
+    # By hand, any branch can be chosen.
+    if: "github.ref == 'refs/heads/main'"
     permissions:
       contents: read
       pull-requests: read
     uses: ./.github/workflows/perfwatch-measure.yml # zizmor: ignore[self-repository] actionlint refuses $/
     with:
       requirement: "."
-      config: "${{ vars.PERFWATCH_CONFIG || 'asv.conf.json' }}"
-      runner: ${{ vars.PERFWATCH_RUNNER }}
       environment-tool: "virtualenv"
     secrets:
       database: ${{ secrets.PERFWATCH_DB }}
 
   publish:
     needs: measure
-    if: always()
+    if: always() && needs.measure.result != 'skipped'
     permissions:
       actions: read
-      checks: write
       contents: write
       id-token: write
       pages: write
       pull-requests: write
+      statuses: write
     uses: ./.github/workflows/perfwatch-publish.yml # zizmor: ignore[self-repository] actionlint refuses $/
     with:
       requirement: "."
-      config: "${{ vars.PERFWATCH_CONFIG || 'asv.conf.json' }}"
-      runner: ${{ vars.PERFWATCH_RUNNER }}
       pages: ${{ vars.PERFWATCH_PAGES == 'true' }}
     secrets:
       database: ${{ secrets.PERFWATCH_DB }}

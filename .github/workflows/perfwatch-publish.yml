@@ -1,5 +1,6 @@
 # Stores what perfwatch-measure.yml left, deploys the dashboard, and then comments.
 # It can write, so it checks out no pull request, and reads the artifacts only as data.
+# Written by `perfwatch init`, as version 2. `perfwatch doctor` says when to renew it.
 name: perfwatch publish
 
 on:
@@ -9,14 +10,16 @@ on:
         description: Where pip gets perfwatch, as a URL or a path. The bare name is another project.
         type: string
         required: true
-      config:
-        description: asv's configuration.
-        type: string
-        default: asv.conf.json
       suite:
         description: Keeps several suites or runners apart.
         type: string
         default: default
+      # Set these two here, alike in perfwatch-measure.yml and perfwatch-publish.yml.
+      # Repository variables would not do: a fork's run gets none.
+      config:
+        description: asv's configuration, or a program's perfwatch.toml.
+        type: string
+        default: "asv.conf.json"
       runner:
         description: The label of the project's own runner. With one, a fork is measured on request only.
         type: string
@@ -40,6 +43,7 @@ env:
 
 jobs:
   store:
+    if: github.event_name != 'merge_group'
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
@@ -59,7 +63,9 @@ jobs:
         run: |
           uv venv --no-config --no-project --python 3.12 "$RUNNER_TEMP/perfwatch"
           uv pip install --no-config --python "$RUNNER_TEMP/perfwatch" "$REQUIREMENT" "psycopg[binary]"
-          echo "$RUNNER_TEMP/perfwatch/bin" >> "$GITHUB_PATH"
+          mkdir "$RUNNER_TEMP/perfwatch/command"
+          ln -s ../bin/perfwatch "$RUNNER_TEMP/perfwatch/command"
+          echo "$RUNNER_TEMP/perfwatch/command" >> "$GITHUB_PATH"
       # Outside the checkout, so that no file of it can pass for configuration or code.
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
@@ -95,6 +101,7 @@ jobs:
         with:
           persist-credentials: false
           fetch-depth: 0
+          filter: blob:none
       - uses: astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d # v10.0.1
         with:
           enable-cache: false
@@ -102,7 +109,9 @@ jobs:
         run: |
           uv venv --no-config --no-project --python 3.12 "$RUNNER_TEMP/perfwatch"
           uv pip install --no-config --python "$RUNNER_TEMP/perfwatch" "$REQUIREMENT" "psycopg[binary]"
-          echo "$RUNNER_TEMP/perfwatch/bin" >> "$GITHUB_PATH"
+          mkdir "$RUNNER_TEMP/perfwatch/command"
+          ln -s ../bin/perfwatch "$RUNNER_TEMP/perfwatch/command"
+          echo "$RUNNER_TEMP/perfwatch/command" >> "$GITHUB_PATH"
       - run: perfwatch ci site "$RUNNER_TEMP/site"
         env:
           GITHUB_TOKEN: ${{ github.token }}
@@ -120,15 +129,17 @@ jobs:
 
   comment:
     needs: [store, site]
-    if: always() && (github.event_name == 'workflow_run' || github.event_name == 'issue_comment')
+    if: >-
+      always()
+      && contains(fromJSON('["workflow_run", "issue_comment", "merge_group"]'), github.event_name)
     runs-on: ubuntu-24.04
     timeout-minutes: 45
     permissions:
       actions: read
-      checks: write
       contents: read
       pages: read
       pull-requests: write
+      statuses: write
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -140,7 +151,9 @@ jobs:
         run: |
           uv venv --no-config --no-project --python 3.12 "$RUNNER_TEMP/perfwatch"
           uv pip install --no-config --python "$RUNNER_TEMP/perfwatch" "$REQUIREMENT"
-          echo "$RUNNER_TEMP/perfwatch/bin" >> "$GITHUB_PATH"
+          mkdir "$RUNNER_TEMP/perfwatch/command"
+          ln -s ../bin/perfwatch "$RUNNER_TEMP/perfwatch/command"
+          echo "$RUNNER_TEMP/perfwatch/command" >> "$GITHUB_PATH"
       # Outside the checkout, so that no file of it can pass for configuration or code.
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:

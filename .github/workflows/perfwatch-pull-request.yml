@@ -1,5 +1,6 @@
 # Measures a pull request, with no secret and a token that only reads.
 # perfwatch-report.yml follows it, and finds it by this name.
+# Written by `perfwatch init`, as version 2. `perfwatch doctor` says when to renew it.
 name: perfwatch pull request
 
 on:
@@ -23,6 +24,4 @@ jobs:
     uses: ./.github/workflows/perfwatch-measure.yml # zizmor: ignore[self-repository] actionlint refuses $/
     with:
       requirement: "."
-      config: "${{ vars.PERFWATCH_CONFIG || 'asv.conf.json' }}"
-      runner: ${{ vars.PERFWATCH_RUNNER }}
       environment-tool: "virtualenv"

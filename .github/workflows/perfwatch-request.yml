@@ -1,4 +1,5 @@
 # `/perfwatch run SHA`, from someone with write access, measures that commit of a pull request.
+# Written by `perfwatch init`, as version 2. `perfwatch doctor` says when to renew it.
 name: perfwatch request
 
 on: # zizmor: ignore[dangerous-triggers] `perfwatch ci plan` checks the author and the commit.
@@ -16,8 +17,6 @@ jobs:
     uses: ./.github/workflows/perfwatch-measure.yml # zizmor: ignore[self-repository] actionlint refuses $/
     with:
       requirement: "."
-      config: "${{ vars.PERFWATCH_CONFIG || 'asv.conf.json' }}"
-      runner: ${{ vars.PERFWATCH_RUNNER }}
       environment-tool: "virtualenv"
 
   publish:
@@ -25,16 +24,14 @@ jobs:
     if: always() && needs.measure.result != 'skipped'
     permissions:
       actions: read
-      checks: write
       contents: write
       id-token: write
       pages: write
       pull-requests: write
+      statuses: write
     uses: ./.github/workflows/perfwatch-publish.yml # zizmor: ignore[self-repository] actionlint refuses $/
     with:
       requirement: "."
-      config: "${{ vars.PERFWATCH_CONFIG || 'asv.conf.json' }}"
-      runner: ${{ vars.PERFWATCH_RUNNER }}
       pages: ${{ vars.PERFWATCH_PAGES == 'true' }}
     secrets:
       database: ${{ secrets.PERFWATCH_DB }}

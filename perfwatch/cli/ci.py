@@ -18,7 +18,12 @@ group = Typer(
 
 Runs = Annotated[Path, Argument(metavar="DIR", help="The measuring jobs' run files.")]
 Config = Annotated[
-    Path | None, Option(envvar="PERFWATCH_CONFIG", metavar="FILE", help="asv's configuration.")
+    Path | None,
+    Option(
+        envvar="PERFWATCH_CONFIG",
+        metavar="FILE",
+        help="asv's configuration, or a program's perfwatch.toml.",
+    ),
 ]
 Suite = Annotated[
     str, Option(envvar="PERFWATCH_SUITE", help="Keeps several suites or runners apart.")
@@ -69,6 +74,16 @@ def measure(
         float | None,
         Option(envvar="PERFWATCH_BUDGET", metavar="SECONDS", help="For a pull request."),
     ] = None,
+    time_limit: Annotated[
+        int | None,
+        Option(
+            envvar="PERFWATCH_TIME_LIMIT",
+            min=1,
+            max=10**7,
+            metavar="SECONDS",
+            help="Stop then, and keep what is finished. GitLab's and Slurm's limits count too.",
+        ),
+    ] = None,
     config: Config = None,
 ) -> None:
     """Measure what the plan names. A regression does not fail this step: the check reports it.
@@ -81,11 +96,24 @@ def measure(
     part, patterns = parse_shard(shard), [bench] if bench else []
     if not base:
         measure_main(
-            commits.split(), folder, shard=part, bench=patterns, config=config, checks=checks
+            commits.split(),
+            folder,
+            shard=part,
+            bench=patterns,
+            config=config,
+            checks=checks,
+            time_limit=time_limit,
         )
         return
     comparison = measure_change(
-        base, commits.split(), folder, shard=part, bench=patterns, budget=budget, config=config
+        base,
+        commits.split(),
+        folder,
+        shard=part,
+        bench=patterns,
+        budget=budget,
+        config=config,
+        time_limit=time_limit,
     )
     print(format_text(comparison, all_rows=True))
     if comparison.incomplete:

@@ -98,6 +98,14 @@ class Forge(ABC):
     def describe_access(self) -> str:
         """What the token is good for, found by reading alone. Raises where it is good for none."""
 
+    def commit_in_progress(self) -> str | None:
+        """The newest commit up to which an earlier run of this job's branch is still measuring."""
+        return None
+
+    def site_has_failed(self) -> bool:
+        """Whether this run's deployment of the site is known not to come."""
+        return False
+
     def own_comment(self, number: int, marker: str) -> Comment | None:
         """Anyone can write the marker, so the author has to match as well."""
         marked = (comment for comment in self.comments(number) if comment.body.startswith(marker))

@@ -13,7 +13,7 @@ from perfwatch.forge.base import Check, Comment, Forge, PullRequest
 from perfwatch.forge.job import Job
 from perfwatch.model import Comparison, Verdict
 from perfwatch.model.errors import InputError, OperationError
-from perfwatch.project import ASV_CONFIG_NAMES, Project
+from perfwatch.project import ASV_CONFIG_NAMES, CONFIG_NAME, Project
 from perfwatch.project.config.tables import Bot
 from perfwatch.report import wording
 from perfwatch.report.markdown import Links, Setting, format_markdown
@@ -169,7 +169,7 @@ class Commenter:
             links=links,
             log=job.log,
             fetch=pull.ref if pull else None,
-            config=None if self._config in ASV_CONFIG_NAMES else self._config,
+            config=None if self._config in (*ASV_CONFIG_NAMES, CONFIG_NAME) else self._config,
             accept_label=settings.accept_label if can_accept else None,
             failure=failure,
             forge=self._forge_links,

@@ -16,8 +16,8 @@ MAX_DESCRIPTION = 140
 _STATES = {"neutral": "success", "action_required": "pending"}
 _ADVICE = {
     401: "check GITHUB_TOKEN",
-    403: "the token needs `pull-requests: write` to comment, and `checks: write` or `statuses: "
-    "write` for the check; a fork's workflow never has them",
+    403: "the token needs `pull-requests: write` to comment, and `statuses: write` for the "
+    "check; a fork's workflow never has them",
     404: "check the repository, the pull request's number and that the token can see them",
 }
 # GitHub gives a deployment ten minutes.
@@ -125,13 +125,14 @@ class GitHub(Forge):
         raise OperationError(f"Pages did not take the site ({status}); run this job again")
 
     def set_check(self, check: Check) -> None:
+        """A status, if the token may. A workflow's check run joins the commit's first check suite,
+        and no longer counts once a label or a reopening has started a newer one."""
         try:
-            self._add_check_run(check)
+            self._add_status(check)
         except ApiError as error:
-            # Only apps and workflows may make check runs.
             if not error.is_forbidden:
                 raise
-            self._add_status(check)
+            self._add_check_run(check)
 
     def _add_check_run(self, check: Check) -> None:
         identity = uuid.uuid4().hex

@@ -1,6 +1,7 @@
 """GitLab's REST API."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,6 +13,7 @@ from perfwatch.forge.base import Check, Comment, Forge, PullRequest, Remote
 
 MAX_FIELD = 255
 DEVELOPER = 30
+_FAILED = ("failed", "canceled", "skipped")
 _ADVICE = {
     401: "check GITLAB_TOKEN; CI_JOB_TOKEN cannot write notes",
     403: "GITLAB_TOKEN needs the scope `api` and the role Developer",
@@ -24,6 +26,12 @@ class Pipeline:
     id: int
     commit: str  # what it runs on: in a merged results pipeline, a test merge
     head: str  # the commit that it speaks for
+    ref: str | None = None
+    job: str = ""  # this job's name
+
+    def job_for(self, step: str) -> str:
+        """The job of another step of this suite: perfwatch-plan-gpu has perfwatch-store-gpu."""
+        return re.sub(r"\b(plan|comment)\b", step, self.job, count=1)
 
 
 class GitLab(Forge):
@@ -94,6 +102,31 @@ class GitLab(Forge):
             lambda: self._api.write("POST", f"{self._project}/statuses/{commit}", body, dict)
         )
 
+    def commit_in_progress(self) -> str | None:
+        """A resource group holds one job, so it cannot keep whole pipelines from overlapping."""
+        if not (own := self._pipeline) or not own.ref:
+            return None
+        path, active = f"{self._project}/pipelines", list[tuple[int, str]]()
+        for status in ("running", "pending"):
+            active += self._api.listing(path, _id_and_commit, ref=own.ref, status=status)
+        for number, commit in sorted((pair for pair in active if pair[0] < own.id), reverse=True):
+            state = self._states(number, commit).get(own.job_for("store"))
+            if state not in (None, "success", *_FAILED):
+                return commit
+        return None
+
+    def site_has_failed(self) -> bool:
+        """Pages refuses a site whose ref has moved, if a later pipeline has deployed since."""
+        if not (own := self._pipeline):
+            return False
+        states = self._states(own.id, own.commit)
+        return any(states.get(name) in _FAILED for name in (own.job_for("site"), "pages:deploy"))
+
+    def _states(self, pipeline: int, commit: str) -> dict[str, str]:
+        """Of its jobs, by name. The list of jobs would leave out `pages:deploy`."""
+        path = f"{self._project}/repository/commits/{commit}/statuses"
+        return dict(self._api.listing(path, _name_and_state, pipeline_id=str(pipeline)))
+
     def describe_access(self) -> str:
         def role(project: Any) -> int:
             grants = filter(None, (project.get("permissions") or {}).values())
@@ -106,6 +139,14 @@ class GitLab(Forge):
         if "api" not in self._api.get("personal_access_tokens/self", lambda own: own["scopes"]):
             raise ApiError(f"{said}, but the token needs the scope `api` to comment", 403)
         return f"{said}, and can comment"
+
+
+def _id_and_commit(pipeline: Any) -> tuple[int, str]:
+    return int(pipeline["id"]), str(pipeline["sha"])
+
+
+def _name_and_state(status: Any) -> tuple[str, str]:
+    return str(status["name"]), str(status["status"])
 
 
 def _merge_request(entry: Any) -> PullRequest:

@@ -34,6 +34,8 @@ class Job:
     pull_request: int | None = None
     commit: str | None = None  # what the job checked out, which may be a test merge
     head: str | None = None  # the commit that this stands for
+    ref: str | None = None  # the name of its branch or tag
+    main: str | None = None  # what the CI file, or else the forge, calls main
     log: str | None = None  # its address
     event_name: str | None = None  # on GitHub
     event: dict[str, Any] = field(default_factory=dict)
@@ -50,6 +52,8 @@ class Job:
             pull_request=mirrored or _number(r"(\d+)", "CI_MERGE_REQUEST_IID"),
             commit=_variable("CI_COMMIT_SHA") or None,
             head=_variable("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA", "CI_COMMIT_SHA") or None,
+            ref=_variable("CI_COMMIT_BRANCH", "CI_COMMIT_REF_NAME") or None,
+            main=_variable("PERFWATCH_BRANCH", "CI_DEFAULT_BRANCH") or None,
             log=_variable("CI_PIPELINE_URL") or None,
         )
 
@@ -64,6 +68,8 @@ class Job:
             pull_request=pull.get("number") or _number(r"refs/pull/(\d+)/\w+", "GITHUB_REF"),
             commit=_variable("GITHUB_SHA") or None,
             head=pull.get("head", {}).get("sha"),
+            ref=_variable("GITHUB_REF").removeprefix("refs/heads/") or None,
+            main=event.get("repository", {}).get("default_branch"),
             log=event.get("workflow_run", {}).get("html_url") or own_log or None,
             event_name=_variable("GITHUB_EVENT_NAME") or None,
             event=event,
@@ -140,6 +146,6 @@ def _gitlab(project: str) -> GitLab:
     is_own = project in (_variable("CI_PROJECT_PATH"), _variable("CI_PROJECT_ID"))
     pipeline = None
     if number and job.commit and job.head and is_own:
-        pipeline = Pipeline(number, job.commit, job.head)
+        pipeline = Pipeline(number, job.commit, job.head, job.ref, _variable("CI_JOB_NAME"))
     server = _variable("CI_SERVER_URL") or api.removesuffix("/api/v4")
     return GitLab(api, server, project, _token(*_GITLAB_TOKENS), pipeline)

@@ -1,6 +1,7 @@
 """Which of the site's addresses a comment may use, found by requests without any login."""
 
 import time
+from collections.abc import Callable
 from enum import Enum, auto
 
 import requests
@@ -28,9 +29,17 @@ def planned_links(site: str | None, comparison: Comparison, *, with_image: bool)
 
 
 def live_links(
-    site: str | None, comparison: Comparison, *, with_image: bool, wait: float = 0
+    site: str | None,
+    comparison: Comparison,
+    *,
+    with_image: bool,
+    wait: float = 0,
+    has_failed: Callable[[], bool] = lambda: False,
 ) -> Links:
-    """Without what the site is known to lack, after `wait` seconds for a deployment to show."""
+    """Without what the site is known to lack, after `wait` seconds for a deployment to show.
+
+    The wait ends early once the deployment `has_failed`.
+    """
     if site is None:
         return Links()
     planned = planned_links(site, comparison, with_image=True)
@@ -38,6 +47,8 @@ def live_links(
         # The image's name holds its content, so it also shows that the page is up to date.
         deadline = time.monotonic() + wait
         while (probed := _probe(planned.image)) is _Probe.ABSENT and time.monotonic() < deadline:
+            if has_failed():
+                break
             time.sleep(POLL_SECONDS)
         if probed is not _Probe.ABSENT or _probe(planned.page) is not _Probe.ABSENT:
             is_public = with_image and probed is _Probe.IMAGE

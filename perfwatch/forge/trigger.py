@@ -8,6 +8,7 @@ from perfwatch.forge.base import Forge, PullRequest
 from perfwatch.forge.github import GitHub
 from perfwatch.forge.job import Job
 from perfwatch.model.errors import InputError
+from perfwatch.project import Project
 
 COMMAND = "/perfwatch run"
 _MAIN_EVENTS = (None, "push", "schedule", "workflow_dispatch")
@@ -33,6 +34,14 @@ class PullRequestTrigger:
 
 
 @dataclass(frozen=True)
+class QueueTrigger:
+    """A merge queue's test merge of a pull request. It is not measured again."""
+
+    pull: PullRequest
+    commit: str
+
+
+@dataclass(frozen=True)
 class Ignored:
     """Nothing is to be measured. If a maintainer requested it, `reply` tells them why not."""
 
@@ -50,21 +59,41 @@ class Ignored:
         with_retries(once)
 
 
-Trigger = MainTrigger | PullRequestTrigger | Ignored
+Trigger = MainTrigger | PullRequestTrigger | QueueTrigger | Ignored
 
 
-def find_trigger(forge: Forge, job: Job, *, has_own_runner: bool = False) -> Trigger:
+def find_trigger(
+    forge: Forge, job: Job, project: Project, *, has_own_runner: bool = False
+) -> Trigger:
     if isinstance(forge, GitHub) and job.event_name == "issue_comment":
         return _requested(forge, job)
     if isinstance(forge, GitHub) and job.event_name == "workflow_run":
         return _finished(forge, job, has_own_runner)
+    if job.event_name == "merge_group":
+        return _queued(forge, job)
     if job.pull_request and job.head and job.event_name in (None, "pull_request"):
         return PullRequestTrigger((forge.pull_request(job.pull_request),), job.head)
     if job.commit and job.event_name in _MAIN_EVENTS:
-        return MainTrigger(job.commit)
+        return _on_branch(job, job.commit, project)
     if job.event_name:
         raise InputError(f"perfwatch's workflows do not run on the event {job.event_name}")
     raise InputError("this is no job of GitHub Actions or GitLab CI; see `perfwatch comment`")
+
+
+def _on_branch(job: Job, commit: str, project: Project) -> Trigger:
+    main = (project.main_branch() or "").removeprefix("origin/")
+    # GitHub starts a workflow for a push only on the branches that it names.
+    if job.event_name == "push" or job.ref in (None, job.main, main):
+        return MainTrigger(commit)
+    return Ignored(f"{job.ref} is neither main nor a pull request, so nothing is measured.")
+
+
+def _queued(forge: Forge, job: Job) -> Trigger:
+    group = job.event["merge_group"]
+    # The event names the pull request nowhere else.
+    if not (found := re.search(r"/pr-(\d+)-[0-9a-f]+$", group["head_ref"])):
+        raise InputError(f"the merge queue's branch {group['head_ref']} names no pull request")
+    return QueueTrigger(forge.pull_request(int(found[1])), group["head_sha"])
 
 
 def _requested(github: GitHub, job: Job) -> Trigger:

@@ -8,6 +8,10 @@ from typing import NamedTuple
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
+# Raise it when teams should renew their files, and give the reason in renewal.py.
+VERSION = 2
+# The depth that git takes for no limit.
+_WHOLE_HISTORY = 2**31 - 1
 _GITHUB_NAMES = ("pull-request", "report", "request", "main", "measure", "publish")
 # Each file, and its template.
 _FILES = {
@@ -18,19 +22,27 @@ _SETTINGS = {
     "github": (
         "For the dashboard, set Settings > Pages > Source to GitHub Actions, and the repository "
         "variable PERFWATCH_PAGES to true. It replaces any site that is there.",
-        "For a GPU, set the repository variable PERFWATCH_RUNNER to its runner's label. Under "
-        "Settings > Actions, then require approval of workflows for all external contributors.",
+        "For a GPU, give its runner's label as the default of `runner` in perfwatch-measure.yml "
+        "and perfwatch-publish.yml. Under Settings > Actions, then require approval of workflows "
+        "for all external contributors.",
         "To stop a regression from being merged, require the check `perfwatch`. The label "
         "`perfwatch-accepted` lets one through.",
     ),
     "gitlab": (
         ".gitlab-ci.yml must include .gitlab/perfwatch.yml, and have the stage `test`.",
-        "Create a project access token with the scope `api` and the role Developer. Store it as "
-        "the masked, unprotected variable GITLAB_TOKEN, scoped to the environment `perfwatch`.",
+        "Create a project access token with the scope `api` and the role Developer; on "
+        "GitLab.com's free plan, a service account's token. Store it as the masked, unprotected "
+        "variable GITLAB_TOKEN, scoped to the environment `perfwatch`.",
         "For the dashboard, set the variable PERFWATCH_PAGES to true. It replaces any site that "
         "is on Pages.",
         "For a GPU, give `.perfwatch-runner` its runner's `tags` and an `image`.",
     ),
+}
+_TOOLCHAIN = {
+    "github": "The runner needs the program's toolchain: install it in `setup`, an input of "
+    "perfwatch-measure.yml.",
+    "gitlab": "The job needs the program's toolchain: give `.perfwatch-runner` an `image` that has "
+    "it and Python, or install it in `.perfwatch-setup`.",
 }
 
 
@@ -43,16 +55,23 @@ def workflows_for(
     forge: str,
     requirement: str,
     branch: str,
-    asv_file: str,
+    config: str,
     tool: str,
     pythons: Sequence[object] = (),
+    runner: str = "",
 ) -> Workflows:
-    """`tool` and `pythons` are asv's. Every tool but virtualenv fetches its Pythons itself."""
+    """`tool` and `pythons` are asv's. Every tool but virtualenv fetches its Pythons itself.
+
+    A program has the tool "none", and perfwatch.toml as its `config`. `runner` is GitHub's label.
+    """
     versions = [text for text in map(str, pythons) if re.fullmatch(r"(pypy)?\d+(\.\d+)*t?", text)]
     values = {
         "requirement": requirement,
         "branch": branch,
-        "asv_file": asv_file,
+        "config": config,
+        "runner": runner,
+        "files_version": VERSION,
+        "whole_history": _WHOLE_HISTORY,
         "tool": tool,
         "pythons": " ".join(versions) if tool == "virtualenv" else "",
     }
@@ -62,7 +81,7 @@ def workflows_for(
         path: templates.get_template(name).render(values, parts=parts)
         for path, name in _FILES[forge].items()
     }
-    return Workflows(texts, _SETTINGS[forge])
+    return Workflows(texts, (*[_TOOLCHAIN[forge]] * (tool == "none"), *_SETTINGS[forge]))
 
 
 def _templates() -> Environment:

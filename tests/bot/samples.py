@@ -53,3 +53,19 @@ def paired(base, head, ratio=1.3, shard=(1, 1)):
     fresh = PairedRun(pairs=pairs, shard=Shard(*shard), settings=settings, comparison=sides)
     judged = build_comparison([Candidate.of_paired(fresh, just_measured=True)], Config())
     return replace(fresh, comparison=judged)
+
+
+# The clock moves only by what the solver says that it costs.
+SUITE = """\
+import solver
+
+clock = [0.0]
+timer, number, warmup_time, repeat = lambda: clock[0], 1, 0, 2
+
+def time_step():
+    clock[0] += solver.COST
+
+def time_output():
+    clock[0] += 0.002
+"""
+SOLVER = {"benchmarks/__init__.py": "", "benchmarks/suite.py": SUITE, "solver.py": "COST = 0.010"}

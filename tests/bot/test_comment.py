@@ -80,7 +80,7 @@ def test_two_jobs_that_post_at_once_leave_one_comment(forge):
     [
         ([SLOWER], "", ["Perfwatch-Accepted"], "success"),
         ([SLOWER], 'accept_label = "slower"', ["perfwatch-accepted"], "failure"),
-        ([SLOWER], "fail_on_regression = false", [], "neutral"),
+        ([SLOWER], "fail_on_regression = false", [], "success"),
         ([BROKEN], "", ["perfwatch-accepted"], "failure"),
         (
             [replace(BROKEN, verdict=Verdict.SKIPPED)],
@@ -98,8 +98,9 @@ def test_the_check(github, rows, settings, labels, state):
     assert [check["state"] for check in github.checks] == ([state] if state else [])
 
 
-def test_a_personal_token_sets_a_status(github, monkeypatch):
-    monkeypatch.setenv("GITHUB_TOKEN", github.token(user="robot"))
+@pytest.mark.parametrize("user", [BOT, "robot"])
+def test_the_check_is_a_status_which_no_newer_check_suite_hides(github, monkeypatch, user):
+    monkeypatch.setenv("GITHUB_TOKEN", github.token(user=user))
     address = post(github, *(replace(SLOWER, verdict=verdict) for verdict in Verdict))
     assert post(github) == address
     assert [(c["context"], c["state"], c["target_url"]) for c in github.checks] == [
@@ -147,10 +148,13 @@ def test_a_retry_waits_as_asked_and_never_posts_twice(forge, pauses, reply, land
     assert len(forge.notes) == len(forge.checks) == 1 and pauses == waits
 
 
-def test_a_check_is_not_added_twice(github):
+def test_a_token_without_statuses_adds_one_check_run(github, monkeypatch):
+    permissions = {"checks": "write", "pull-requests": "write"}
+    monkeypatch.setenv("GITHUB_TOKEN", github.token(permissions))
+    configure("[bot]\nfail_on_regression = false")
     github.plan("POST", "check-runs", Reply(502), lands=True)
     post(github)
-    assert len(github.checks) == 1
+    assert [check["conclusion"] for check in github.checks] == ["neutral"]
 
 
 def test_retries_are_bounded(github, pauses):
@@ -200,7 +204,6 @@ def test_only_what_the_site_has_is_linked_and_only_a_public_image_shown(github):
             (github.pages / name).parent.mkdir(parents=True, exist_ok=True)
             (github.pages / name).touch()
         post(github)
-        assert "█" in github.notes[0].body
         return github.notes[0].body
 
     assert github.site not in body_with()

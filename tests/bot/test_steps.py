@@ -189,7 +189,7 @@ def test_with_an_own_runner_a_forks_upload_counts_for_nothing(github, upload, re
     upload(paired(github.start, pull.head, 1.0))
     report(PERFWATCH_RUNNER="gpu")
     assert f"`/perfwatch run {pull.head}`" in github.notes[0].body and github.stored() == []
-    assert github.checks[0]["state"] == "action_required"
+    assert github.checks[0]["state"] == "pending"
 
 
 @pytest.mark.parametrize(

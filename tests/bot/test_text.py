@@ -44,7 +44,6 @@ def test_it_reads_from_the_verdict_down_to_what_needs_no_attention():
         "`slower(",
         "`ValueError: no`",
         "`faster(",
-        "█",
         "<details><summary>1 other row",
         "`steady(",
         "perfwatch continuous aaaaaaaaaaaa bbbbbbbbbbbb -b",

@@ -13,9 +13,9 @@ from jsonschema import ValidationError
 
 from perfwatch.forge.base import Check, Comment
 from perfwatch.forge.job import connect
+from perfwatch.starter.renewal import input_default
 from perfwatch.starter.workflows import workflows_for
 
-from .stand_ins.pipelines import jobs_of
 from .stand_ins.server import NAME, Reply
 
 URL = "perfwatch @ git+https://forge.example/tools/perfwatch@0123abc#subdirectory=tool"
@@ -40,14 +40,16 @@ def succeed(*command, cwd, path=""):
 
 
 def test_this_repository_has_what_init_writes(checkout):
-    files = workflows_for("github", ".", "main", "asv.conf.json", "virtualenv").files
+    measure = (checkout / ".github/workflows/perfwatch-measure.yml").read_text()
+    config, runner = (input_default(measure, name) for name in ("config", "runner"))
+    files = workflows_for("github", ".", "main", config, "virtualenv", runner=runner).files
     own = {name: (checkout / name).read_text() for name in files}
     assert own == files, "edit perfwatch/starter/ci/, delete these files and write them anew"
 
 
 def test_actions_are_pinned_by_commit(checkout):
     text = "".join(file.read_text() for file in (checkout / ".github/workflows").iterdir())
-    used = set(re.findall(r"uses: ([^.].*)", text))
+    used = set(re.findall(r"\buses: ([^.].*)", text))
     assert used and all(re.fullmatch(r"[\w/-]+@[0-9a-f]{40} # v[\d.]+", line) for line in used)
 
 
@@ -55,7 +57,11 @@ def test_a_strangers_names_arrive_as_they_are():
     main = yaml.safe_load(strangers("github")[".github/workflows/perfwatch-main.yml"])
     given = main["jobs"]["measure"]["with"]
     assert main[True]["push"]["branches"] == ["1.0"] and given["requirement"] == URL
-    assert "'it''s here/asv.conf.json'" in given["config"] and given["pythons"] == "3.11 3.13"
+    assert given["pythons"] == "3.11 3.13"
+    for name in ("measure", "publish"):
+        called = yaml.safe_load(strangers("github")[f".github/workflows/perfwatch-{name}.yml"])
+        inputs = called[True]["workflow_call"]["inputs"]
+        assert inputs["config"]["default"] == "it's here/asv.conf.json"
 
 
 def test_the_projects_code_runs_without_a_secret_or_a_token_that_writes():
@@ -79,8 +85,9 @@ def test_the_projects_code_runs_without_a_secret_or_a_token_that_writes():
     ],
 )
 def test_gitlabs_runner_gets_the_environment_tool(tool, words):
-    job = jobs_of(strangers("gitlab", tool).get, ".gitlab-ci.yml")["perfwatch-measure"]
-    assert words in str(job) and job["variables"]["PERFWATCH_REQUIREMENT"] == URL
+    file = yaml.load(strangers("gitlab", tool)[".gitlab/perfwatch.yml"], yaml.BaseLoader)
+    assert words in str(file[".perfwatch-runner"])
+    assert file["variables"]["PERFWATCH_REQUIREMENT"] == URL
 
 
 @pytest.mark.slow
@@ -95,7 +102,7 @@ def test_actionlint_and_zizmor_pass(whose, checkout, repository, forge_tool):
 @pytest.mark.slow
 def test_gitlabs_schema_accepts_the_template_and_the_examples(checkout, tmp_path):
     files = [*write(strangers("gitlab"), tmp_path).rglob("*.yml")]
-    files += (checkout / "examples/cscs").iterdir()
+    files += (checkout / "examples/cscs").glob("*.yml")
     options = ("--builtin-schema", "gitlab-ci", "--data-transform", "gitlab-ci")
     succeed(
         BIN / "check-jsonschema", *options, "--regex-variant", "nonunicode", *files, cwd=tmp_path
@@ -112,7 +119,7 @@ def use_every_route(github):
     assert isinstance(forge.write_comment(7, "second", posted), Comment) and list(forge.comments(7))
     forge.delete_comment(7, posted)
     forge.set_check(check)
-    forge._add_status(check)
+    forge._add_check_run(check)
     forge.deploy(5, head, "the job's identity")
     return forge
 

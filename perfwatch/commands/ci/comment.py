@@ -1,5 +1,7 @@
 """`ci comment`: bring a pull request's comment and check up to date."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from perfwatch.forge.artifact import read_results
@@ -7,7 +9,15 @@ from perfwatch.forge.base import Forge, PullRequest
 from perfwatch.forge.commenter import Commenter, Outcome, Report, marker
 from perfwatch.forge.job import Job, add_to_summary, connect
 from perfwatch.forge.links import live_links
-from perfwatch.forge.trigger import COMMAND, Ignored, MainTrigger, PullRequestTrigger, find_trigger
+from perfwatch.forge.trigger import (
+    COMMAND,
+    Ignored,
+    MainTrigger,
+    PullRequestTrigger,
+    QueueTrigger,
+    find_trigger,
+)
+from perfwatch.model.errors import OperationError
 from perfwatch.project import Project
 from perfwatch.project.config.tables import Site
 
@@ -22,23 +32,55 @@ def comment(
     wait: float,
 ) -> str:
     """Report the outcome, even a failure. Returns the comment's address, or why there is none."""
-    commenter, job = Commenter(suite, config), Job.current()
+    commenter, job, project = Commenter(suite, config), Job.current(), Project.find(config)
     forge = connect(author=commenter.settings.author)
-    trigger = find_trigger(forge, job, has_own_runner=has_own_runner)
+    trigger = find_trigger(forge, job, project, has_own_runner=has_own_runner)
     if isinstance(trigger, MainTrigger):
         return "There is no pull request."
     if isinstance(trigger, Ignored):
         trigger.reply(forge)
         return trigger.reason
+    if isinstance(trigger, QueueTrigger):
+        return _repeat_in_queue(forge, commenter, trigger)
     if not trigger.is_measured:
         return "\n".join(_refresh(forge, commenter, pull, trigger) for pull in trigger.pulls)
-    found = read_results(forge, trigger, folder, Project.find(config).config)
+    found = read_results(forge, trigger, folder, project.config)
     comparison = found.comparison
     site = commenter.site or (Site(url=forge.site()).url if on_pages else None)
-    links = live_links(site, comparison, with_image=commenter.settings.image, wait=wait * on_pages)
+    links = live_links(
+        site,
+        comparison,
+        with_image=commenter.settings.image,
+        wait=wait * on_pages,
+        has_failed=partial(_site_has_failed, forge),
+    )
     report = commenter.report(comparison, trigger.head, links, job, found.pull, found.failure)
     add_to_summary(report.text)
     return commenter.post(forge, found.pull.number, report)
+
+
+def _site_has_failed(forge: Forge) -> bool:
+    try:
+        return forge.site_has_failed()
+    except OperationError:
+        return False  # not knowing costs a wait, and must not cost the comment
+
+
+def _repeat_in_queue(forge: Forge, commenter: Commenter, trigger: QueueTrigger) -> str:
+    pull = trigger.pull
+    own = forge.own_comment(pull.number, marker(commenter.suite))
+    report = Report.in_comment(own)
+    if not report or report.commit != pull.head:
+        text = "No verdict: the pull request's newest commit was not measured"
+        report = Report(pull.head, Outcome.NO_VERDICT, text, text)
+    if commenter.settings.check:
+        check = report.check(
+            commenter.suite, pull, commenter.settings, own.address if own else None
+        )
+        # A pending check would hold the queue until it times out.
+        conclusion = "failure" if report.outcome is Outcome.WAITING else check.conclusion
+        forge.set_check(replace(check, commit=trigger.commit, conclusion=conclusion))
+    return report.title
 
 
 def _refresh(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from perfwatch.commands.ci.context import open_context
 from perfwatch.forge import results
 from perfwatch.forge.job import Job
-from perfwatch.forge.trigger import Ignored, PullRequestTrigger, find_trigger
+from perfwatch.forge.trigger import Ignored, PullRequestTrigger, QueueTrigger, find_trigger
 from perfwatch.model.errors import InputError
 
 
@@ -25,20 +25,28 @@ def plan(suite: str, config: Path | None) -> Plan:
     if not re.fullmatch(r"[\w-]{1,60}", suite, re.ASCII):
         raise InputError(f"a workflow's suite is named by letters, digits, - and _, not '{suite}'")
     project, forge, branch = open_context(config)
-    trigger = find_trigger(forge, Job.current())
+    trigger = find_trigger(forge, Job.current(), project)
     if isinstance(trigger, Ignored):
         return Plan(trigger.reason)
+    if isinstance(trigger, QueueTrigger):
+        return Plan("A merge queue gets the pull request's verdict.")
     if isinstance(trigger, PullRequestTrigger):
         base = forge.merge_base(trigger.pulls[0].base, trigger.head)
         return Plan(f"Measuring {trigger.head[:8]} against {base[:8]}.", (trigger.head,), base)
     repository = project.repository
     if repository is None or repository.is_shallow() or not repository.find(trigger.commit):
         raise InputError(
-            'the job needs the whole history of the "repo" that asv names, which must be this one; '
+            'the job needs the whole history of this repository, which asv\'s "repo" must name; '
             "check out with `fetch-depth: 0`, or set `GIT_DEPTH: 0`"
         )
+    # Asked first: a run that ends in between has then stored its results.
+    taken = forge.commit_in_progress()
     with branch:
         line = list(repository.first_parents(trigger.commit))
         commits = results.unmeasured(branch, project, line, suite)
+    if taken in line:
+        commits = [commit for commit in commits if line.index(commit) > line.index(taken)]
+        if not commits:
+            return Plan(f"An earlier pipeline is measuring main up to {taken[:8]}.")
     listed = ", ".join(commit[:8] for commit in commits)
     return Plan(f"Measuring {listed}." if commits else "Main is measured already.", tuple(commits))

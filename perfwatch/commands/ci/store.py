@@ -6,10 +6,10 @@ from pathlib import Path
 
 from perfwatch.commands.ci.context import open_context
 from perfwatch.forge import results
-from perfwatch.forge.artifact import read_record, read_results
+from perfwatch.forge.artifact import UNFINISHED_FACT, read_record, read_results
 from perfwatch.forge.base import Forge
 from perfwatch.forge.job import Job
-from perfwatch.forge.trigger import Ignored, MainTrigger, find_trigger
+from perfwatch.forge.trigger import MainTrigger, PullRequestTrigger, find_trigger
 from perfwatch.model import ACCEPTED_FACT, MERGED_FACT, Fact, Run
 from perfwatch.model.errors import OperationError
 from perfwatch.report.site.pages import check_renders
@@ -18,7 +18,7 @@ from perfwatch.report.site.pages import check_renders
 def store(folder: Path, suite: str, config: Path | None, *, has_own_runner: bool) -> int:
     """Check the measuring jobs' files, and keep them. Returns the number of runs."""
     project, forge, branch = open_context(config)
-    trigger = find_trigger(forge, Job.current(), has_own_runner=has_own_runner)
+    trigger = find_trigger(forge, Job.current(), project, has_own_runner=has_own_runner)
     if isinstance(trigger, MainTrigger):
         runs = _runs_of_main(forge, folder, suite, project.config.bot.accept_label)
         commits = ", ".join(sorted({f"{one.commit:.8}" for one in runs if one.commit}))
@@ -26,7 +26,7 @@ def store(folder: Path, suite: str, config: Path | None, *, has_own_runner: bool
             results.add(branch, project, runs, f"Measure {commits}")
             results.add_failed_builds(branch, folder, suite)
         return len(runs)
-    if isinstance(trigger, Ignored) or not trigger.is_measured:
+    if not isinstance(trigger, PullRequestTrigger) or not trigger.is_measured:
         return 0
     found = read_results(forge, trigger, folder, project.config)
     if found.runs:
@@ -41,10 +41,13 @@ def store(folder: Path, suite: str, config: Path | None, *, has_own_runner: bool
 def _runs_of_main(forge: Forge, folder: Path, suite: str, label: str) -> list[Run]:
     runs = [one for one in map(read_record, sorted(folder.glob("*.json"))) if isinstance(one, Run)]
     merged = {c: _merge_facts(forge, str(c), label) for c in {one.commit for one in runs}}
-    return [
-        replace(one, facts={**one.facts, results.SUITE_FACT: suite, **merged[one.commit]})
-        for one in runs
-    ]
+
+    def facts(run: Run) -> dict[str, Fact]:
+        # Only a run that names the suite counts as the commit's measurement.
+        counted = {} if UNFINISHED_FACT in run.facts else {results.SUITE_FACT: suite}
+        return {**run.facts, **counted, **merged[run.commit]}
+
+    return [replace(one, facts=facts(one)) for one in runs]
 
 
 def _merge_facts(forge: Forge, commit: str, label: str) -> dict[str, Fact]:

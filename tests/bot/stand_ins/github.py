@@ -193,6 +193,13 @@ class GitHub(Forge):
             },
         }
 
+    def queue_event(self, pull):
+        base = self.git("rev-parse", pull.base)
+        branch = f"refs/heads/gh-readonly-queue/{pull.base}/pr-{pull.number}-{base}"
+        self.git("update-ref", branch, commit := self.trial_merge(pull))
+        group = {"head_sha": commit, "head_ref": branch, "base_sha": base}
+        return {"action": "checks_requested", "merge_group": group}
+
     def comment_event(self, author, text, number=7):
         return {
             "action": "created",

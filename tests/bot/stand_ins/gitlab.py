@@ -14,6 +14,7 @@ class GitLab(Forge):
     def __init__(self, folder):
         super().__init__(folder)
         self.access_level, self.scopes, self.quick_actions = 30, ["api"], []
+        self.pipelines = {}  # by id: its ref, commit and status, and its jobs' states by name
 
     def token(self, user="project_42_bot"):
         token = f"glpat-secret{next(self.ids)}"
@@ -86,6 +87,22 @@ class GitLab(Forge):
     @route("GET", f"{PROJECT}/repository/merge_base")
     def get_merge_base(self, request):
         return {"id": self.git("merge-base", *request.query["refs[]"])}
+
+    @route("GET", f"{PROJECT}/pipelines")
+    def list_pipelines(self, request):
+        wanted = request.value("ref"), request.value("status")
+        shown = [
+            {"id": number, "sha": commit}
+            for number, (ref, commit, status, _) in self.pipelines.items()
+            if (ref, status) == wanted
+        ]
+        return self._listed(request, shown[::-1])
+
+    @route("GET", rf"{PROJECT}/repository/commits/(\w+)/statuses")
+    def list_statuses(self, request, commit):
+        _, own, _, jobs = self.pipelines.get(int(request.value("pipeline_id")), [None] * 4)
+        states = jobs.items() if own == commit else ()
+        return self._listed(request, [{"name": name, "status": state} for name, state in states])
 
     @route("GET", NOTES)
     def list_notes(self, request, number):
