@@ -1,22 +1,23 @@
 """What Google Benchmark writes with --benchmark_out, or prints with --benchmark_format=json."""
 
 import re
-import statistics
 from collections import Counter, defaultdict
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from perfwatch.formats.values import (
     DEFAULT_ENVIRONMENT,
-    as_time,
     distinct,
     from_times,
     known,
     machine_name,
     medians,
     unknown_version,
+    with_zone,
 )
 from perfwatch.model import Facts, Params, Result, Run, Status, units
 from perfwatch.model.errors import InputError
@@ -34,7 +35,7 @@ class _Context(BaseModel):
 
     date: str | None = None
     host_name: str | None = None
-    num_cpus: int | None = None
+    num_cpus: str | None = None
     cpu_scaling_enabled: bool | None = None
     library_version: str | None = None
     library_build_type: str | None = None
@@ -94,7 +95,7 @@ def recognises(document: Any) -> bool:
 def read(document: Any, unit: str | None) -> Run:
     match document["context"]:
         case {"json_schema_version": version} if version != NEWEST_FORMAT:
-            raise unknown_version("Google Benchmark", version, f"format {NEWEST_FORMAT}")
+            raise unknown_version("Google Benchmark file", version, f"format {NEWEST_FORMAT}")
     file = _File.model_validate(document)
     context, groups = file.context, _by_benchmark(file.benchmarks)
     results = [_result(name, rows) for name, rows in groups]
@@ -104,7 +105,7 @@ def read(document: Any, unit: str | None) -> Run:
         source="google-benchmark",
         machine=machine_name(context.gpu, context.cpu, context.host_name),
         environment=DEFAULT_ENVIRONMENT,
-        measured_at=as_time(context.date),
+        measured_at=_time(context.date),
         facts=known(
             gpu=context.gpu,
             cpu=context.cpu,
@@ -118,6 +119,13 @@ def read(document: Any, unit: str | None) -> Run:
             for result, (name, _) in zip(results, groups, strict=True)
         ),
     )
+
+
+def _time(text: str | None) -> datetime | None:
+    """Early versions wrote the date in the locale's order, which is not guessed."""
+    with suppress(ValueError):
+        return with_zone(datetime.fromisoformat(text or ""))
+    return None
 
 
 def _by_benchmark(rows: list[_Row]) -> list[tuple[str, list[_Row]]]:
@@ -163,12 +171,13 @@ def _result(name: str, rows: list[_Row]) -> Result:
     used = repetitions or [_central(name, rows)]
     # Not cpu_time, which leaves out other threads and the wait for a device.
     result = from_times(benchmark, params, [row.in_seconds(row.real_time) for row in used])
-    counts = [row.iterations for row in repetitions if row.iterations]
+    # A calibrated count follows the time, and a report would name it as if it were the cause.
+    is_fixed = bool(repetitions) and "/iterations:" in name
     return replace(
         result,
         samples=result.samples if repetitions else (),
         version="manual" if "manual_time" in name.split("/") else "wall",  # never compared
-        number=statistics.median_low(counts) if counts else None,
+        number=repetitions[0].iterations if is_fixed else None,
         facts=_facts(used),
     )
 

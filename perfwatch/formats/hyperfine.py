@@ -1,19 +1,20 @@
 """What hyperfine writes with --export-json: lists of times in version 1, a record a run in 2."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from perfwatch.formats.values import (
     DEFAULT_ENVIRONMENT,
-    as_time,
     distinct,
     from_processes,
     from_value,
     known,
     medians,
     unknown_version,
+    with_zone,
 )
 from perfwatch.model import UNKNOWN_MACHINE, Facts, Result, Run, Status
 from perfwatch.model.units import SECONDS
@@ -46,7 +47,7 @@ class _Measurement(BaseModel):
 
 
 class _Command(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     command: str
     name: str | None = None
@@ -67,7 +68,7 @@ class _Platform(BaseModel):
 
 
 class _Metadata(BaseModel):
-    start_time: str | None = None
+    start_time: datetime | None = None
     platform: _Platform = _Platform()
 
 
@@ -91,7 +92,7 @@ def read(document: Any, unit: str | None) -> Run:
         source="hyperfine",
         machine=UNKNOWN_MACHINE,
         environment=DEFAULT_ENVIRONMENT,
-        measured_at=as_time(file.metadata.start_time),
+        measured_at=with_zone(file.metadata.start_time),
         facts=known(arch=file.metadata.platform.architecture),
         results=distinct(map(_result, file.results)),
     )

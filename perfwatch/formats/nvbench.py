@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 from perfwatch.formats.values import (
     DEFAULT_ENVIRONMENT,
@@ -83,7 +83,7 @@ class _Benchmark(BaseModel):
 
 class _Device(BaseModel):
     id: int
-    name: str
+    name: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     global_memory_bus_bandwidth: float | None = None
 
 
@@ -100,7 +100,7 @@ def read(document: Any, path: Path) -> Run:
     match document:
         case {"meta": {"version": {"json": {"major": major}}}}:
             if major != FORMAT:
-                raise unknown_version("nvbench", major, f"format {FORMAT}")
+                raise unknown_version("nvbench file", major, f"format {FORMAT}")
         case _:
             raise InputError("this nvbench file has no meta.version; write it with a newer nvbench")
     file = _File.model_validate(document)

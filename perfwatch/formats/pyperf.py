@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,13 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from perfwatch.formats.values import (
     DEFAULT_ENVIRONMENT,
     as_hash,
-    as_time,
     distinct,
     from_processes,
     joined_machines,
     known,
     machine_name,
     medians,
+    with_zone,
 )
 from perfwatch.model import Result, Run, Status, units
 from perfwatch.model.errors import InputError
@@ -31,13 +32,11 @@ class _Metadata(BaseModel):
 
     name: str | None = None
     unit: Literal["second", "byte", "integer"] = "second"
-    loops: int | None = None
-    inner_loops: int = 1
-    date: str | None = None
+    date: datetime | None = None
     commit_id: str | None = None
     hostname: str | None = None
     cpu_model_name: str | None = None
-    cpu_count: int | None = None
+    cpu_count: str | None = None
     platform: str | None = None
     python_implementation: str | None = None
     python_version: str = ""
@@ -90,7 +89,7 @@ def read(document: Any, unit: str | None) -> Run:
         machine=joined_machines(machine_name(m.cpu_model_name, m.hostname) for m in described),
         environment=_environment(first),
         commit=as_hash(first.commit_id),
-        measured_at=min(filter(None, (as_time(one.date) for one in described)), default=None),
+        measured_at=min(filter(None, (with_zone(one.date) for one in described)), default=None),
         facts=known(
             cpu=first.cpu_model_name, num_cpu=first.cpu_count, os=first.platform, python=python
         ),
@@ -116,7 +115,6 @@ def _result(benchmark: _Benchmark, stated_unit: str | None) -> Result:
     values = [[value and value * factor for value in process.values] for process in processes]
     return replace(
         from_processes(metadata.name, {}, unit, values),
-        number=metadata.loops and metadata.loops * metadata.inner_loops,
         facts=medians(
             {"peak_memory_bytes": one.metadata.command_max_rss or one.metadata.mem_max_rss}
             for one in processes

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
 
-from perfwatch.formats.values import as_hash, finite, from_value
+from perfwatch.formats.values import as_hash, finite, from_value, with_zone
 from perfwatch.model import UNKNOWN_MACHINE, Params, Result, Run
 from perfwatch.model.units import SECONDS
 
@@ -89,8 +89,8 @@ def read(document: Any, unit: str | None) -> Run:
         machine=str(brand or machine.node or UNKNOWN_MACHINE),
         environment=interpreter + ".".join(machine.python_version.split(".")[:2]),
         commit=as_hash(commit.id),
-        date=_with_zone(commit.author_time),
-        measured_at=_with_zone(file.datetime),
+        date=with_zone(commit.author_time),
+        measured_at=with_zone(file.datetime),  # before version 5 it wrote UTC without saying so
         branch=None if commit.branch in _NOT_A_BRANCH else commit.branch,
         facts={name: str(fact) for name, fact in facts.items() if fact},
         results=tuple(
@@ -100,11 +100,6 @@ def read(document: Any, unit: str | None) -> Run:
             for result, entry in zip(results, file.benchmarks, strict=True)
         ),
     )
-
-
-def _with_zone(moment: datetime | None) -> datetime | None:
-    """Before version 5, pytest-benchmark wrote UTC without saying so."""
-    return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def _result(entry: _Benchmark, warnings: tuple[str, ...]) -> Result:

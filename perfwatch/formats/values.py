@@ -6,7 +6,6 @@ import statistics
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -90,12 +89,9 @@ def joined_machines(names: Iterable[str]) -> str:
     return " + ".join(sorted(set(names))) or UNKNOWN_MACHINE
 
 
-def as_time(text: str | None) -> datetime | None:
-    """ISO 8601, in UTC unless it names a zone. Dates in a locale's own order are not guessed."""
-    with suppress(ValueError):
-        moment = datetime.fromisoformat(text or "")
-        return moment.replace(tzinfo=moment.tzinfo or UTC)
-    return None
+def with_zone(moment: datetime | None) -> datetime | None:
+    """Where a tool names no zone, UTC keeps the order of one machine's runs."""
+    return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def finite(numbers: Iterable[float | None]) -> tuple[float, ...]:

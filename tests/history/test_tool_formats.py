@@ -43,14 +43,21 @@ def test_google_repetitions_are_samples_and_their_aggregates_no_rows(read):
         counters = {"bytes_per_second": 6e9 / time, "misses": math.nan, "cpu_time": 1.0}
         return google_row("copy/64", time, aggregate, time_unit="ms", **counters)
 
-    rows = [copy(2), google_row("other"), copy(9), copy(3), copy(4.7, "mean"), copy(0.8, "cv")]
+    rows = [
+        copy(2),
+        google_row("other/iterations:100"),
+        copy(9),
+        copy(3),
+        copy(4.7, "mean"),
+        copy(0.8, "cv"),
+    ]
     rows += [
         {"name": f"copy_{n}", "run_name": "copy", "aggregate_name": n} for n in ("BigO", "RMS")
     ]
     run, results = read(google_file(*rows, date="2025-03-02T11:00:00+01:00"))
-    assert list(results) == ["copy(arg0=64)", "other"]
+    assert list(results) == ["copy(arg0=64)", "other"] and results["other"].number == 100
     result = results["copy(arg0=64)"]
-    assert (result.value, result.unit, result.number) == (0.003, "seconds", 100)
+    assert (result.value, result.unit, result.number) == (0.003, "seconds", None)
     assert result.samples == (pytest.approx((0.002, 0.009, 0.003)),)
     assert result.facts == {"gb_per_s": 2.0, "cpu_seconds": 0.001}
     assert run.measured_at == datetime(2025, 3, 2, 10, tzinfo=UTC)
@@ -152,6 +159,8 @@ def test_nvbench_rows_follow_the_gpus_model_and_not_its_id(read):
     assert list(results) == ["k(device=H100)", "k(device=T4)", "k(device=H100 #2)"]
     with pytest.raises(InputError, match="device 3 is not in"):
         read(nvbench_file(state(3, COLD)))
+    with pytest.raises(InputError, match=r"devices\.1\.name"):
+        read(nvbench_file(state(0, COLD), state(1, COLD), gpus=("H100", " ")))
 
 
 def test_nvbenchs_newer_summaries(read):
@@ -247,16 +256,16 @@ def test_pyperf_leaves_out_warm_ups_and_keeps_processes_apart(read):
     timed = [calibration, {"values": [1, 2], "warmups": [[4, 9.0]]}, {"values": [6]}]
     common = {"cpu_model_name": "EPYC", "hostname": "a", "python_version": "3.12.1 (64-bit)"}
     benchmarks = [
-        {"metadata": {"name": "time", "inner_loops": 10}, "runs": timed},
+        {"metadata": {"name": "time"}, "runs": timed},
         {"runs": [{"metadata": {"name": "memory", "unit": "byte"}, "values": [4096]}]},
         {"metadata": {"name": "count", "unit": "integer"}, "runs": [{"values": [7]}]},
         {"metadata": {"name": "calibrated"}, "runs": [calibration]},
     ]
-    document = {"version": "1.0", "metadata": common | {"loops": 4}, "benchmarks": benchmarks}
+    document = {"version": "1.0", "metadata": common, "benchmarks": benchmarks}
     run, results = read(document, "Hz")
     assert (run.machine, run.environment) == ("EPYC", "py3.12")
     assert run.measured_at == datetime(2025, 3, 2, 10, 0, 0, 500_000, UTC)
-    assert (results["time"].samples, results["time"].number) == (((1, 2), (6,)), 40)
+    assert results["time"].samples == ((1, 2), (6,))
     values = [(result.value, result.unit) for result in results.values()]
     assert values == [(2, "seconds"), (4096, "bytes"), (7, "Hz"), (None, "seconds")]
     assert results["calibrated"].status is Status.SKIPPED
