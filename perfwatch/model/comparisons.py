@@ -133,6 +133,8 @@ class Total:
     movers: tuple[Mover, ...] = ()  # rows with a finding, the largest first
     matched: MatchedTotal | None = None
     timers: tuple[str, ...] = ()  # those that it is taken from, where they contain the others
+    rounds: int | None = None  # where it is judged in pairs, like a row
+    probably_worse: bool = False
 
     @property
     def got_worse(self) -> bool:
@@ -164,6 +166,7 @@ class Comparison:
     totals: tuple[Total, ...] = ()
     unmatched: tuple[Unmatched, ...] = ()
     unit: str | None = None  # what the user gave for files that name none
+    command_options: tuple[str, ...] = ()  # of a program that perfwatch.toml does not describe
 
     @property
     def got_worse(self) -> bool:
@@ -204,6 +207,7 @@ class Settings:
     only_affected: bool = False
     environments: tuple[str, ...] = ()  # as given to -E
     sufficient_budget: float | None = None  # seconds that should settle what this run left open
+    command: str | None = None  # of a program. Each of its runs measures all rows at once
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -111,6 +111,10 @@ HARDWARE_PARAMETER_FACT = "hardware_parameter"
 NESTING_FACT = "timers_may_nest"
 TOTAL_TIMER_FACT = "total_timer"
 OUTER_TIMER_FACT = "outer_timer"
+# Facts of a run that measured a command: the source of the files that it wrote, and whether its
+# rows have the names of `[mapping]` already.
+OUTPUT_FACT = "output_format"
+MAPPED_FACT = "mapped"
 # The warning of a program whose only call is the one that compiles it.
 ONLY_FIRST_CALL = "called once, so its time includes warming up"
 # Facts of a run on main: the pull request that brought its commit, and why its cost was accepted.

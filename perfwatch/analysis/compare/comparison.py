@@ -10,6 +10,7 @@ from perfwatch.analysis.compare.reference import against_side, against_variant, 
 from perfwatch.analysis.compare.rows import in_report_order
 from perfwatch.analysis.compare.totals import with_idle_timers_cleared, with_totals
 from perfwatch.model import (
+    OUTPUT_FACT,
     Candidate,
     CaseKey,
     Comparison,
@@ -18,12 +19,16 @@ from perfwatch.model import (
     Row,
     Run,
     SideRuns,
+    Testbed,
+    Total,
     Verdict,
     case_key,
 )
 from perfwatch.project.config import Config
 from perfwatch.project.config.names import NameMapping
 from perfwatch.project.config.tables import Variant
+
+_DECIDED = (Verdict.REGRESSED, Verdict.IMPROVED, Verdict.UNCHANGED)
 
 
 def build_comparison(
@@ -47,7 +52,7 @@ def build_comparison(
         reference = reference._replace(runs=[renamed_run(run, config) for run in reference.runs])
         mapping = config.mapping
     if mapping:
-        programs.check_mapping(mapping, (run for one in candidates for run in one.runs))
+        programs.check_mapping(mapping, [run for one in candidates for run in one.runs])
         candidates = [
             _with_runs(candidate, lambda run: programs.apply_mapping(mapping, run))
             for candidate in candidates
@@ -59,11 +64,15 @@ def build_comparison(
         if isinstance(reference, SideRuns):
             theirs = list(map(_in_units_of(own), reference.runs))
             # A reference that the same tool timed has the programs' names, not the mapping's.
-            if mapping and theirs[0].source == own[0].source:
+            if mapping and theirs[0].source == own[0].facts.get(OUTPUT_FACT, own[0].source):
                 theirs = [programs.apply_mapping(mapping, run) for run in theirs]
             part = against_side(part, own, reference.side, theirs, config)
         elif variant := reference or config.reference or _stored_variant(candidate.paired):
             part = against_variant(part, own, variant, config)
+        elif any(row.reference is not None for row in part.rows):
+            # Stored rows keep the side that they were set against when they were measured.
+            stored = _current_runs(candidate.paired)[-1].comparison
+            part = replace(part, reference=stored.reference, unmatched=stored.unmatched)
         parts.append(with_totals(part, candidate.runs, config))
     lonely = [one.name for part in parts for one in part.unmatched if not one.in_reference]
     unused = [{one.name for one in part.unmatched if one.in_reference} for part in parts]
@@ -78,6 +87,7 @@ def build_comparison(
         totals=tuple(total for part in parts for total in part.totals),
         unmatched=list_unmatched(lonely, list(set.intersection(*unused))),
         unit=unit,
+        command_options=parts[0].command_options,
     )
 
 
@@ -149,10 +159,17 @@ def _judged(candidate: Candidate, config: Config, rejudge: bool, candidates: int
     """Each row by its best evidence: its latest paired rounds, else the unpaired runs."""
     runs = _current_runs(candidate.paired)
     paired: dict[object, Row] = {}
+    totals: dict[Testbed, Total] = {}
+    side = candidate.head.side.name
     for run in runs:
-        for key, row in _paired_rows(run, config, rejudge or candidate.just_measured).items():
+        rows, sums = _verdicts(run, config, rejudge or candidate.just_measured)
+        for key, row in _by_identity(rows, config).items():
             if key not in paired or _supersedes(row, paired[key]):
-                paired[key] = replace(row, side=candidate.head.side.name)
+                paired[key] = replace(row, side=side)
+        for total in sums:
+            where = Testbed(config.machine_name(total.machine), total.environment)
+            if not (where in totals and totals[where].got_worse) or total.verdict in _DECIDED:
+                totals[where] = replace(total, side=side, machine=where.machine)
     gaps = _gaps(runs, len(paired), expect_all_shards=not candidate.just_measured)
     notes = [note for run in runs for pair in run.pairs for note in explain.run_notes(*pair)]
     notes += [note for run in {_job(r): r for r in runs}.values() for note in run.comparison.notes]
@@ -165,7 +182,8 @@ def _judged(candidate: Candidate, config: Config, rejudge: bool, candidates: int
                 others.append(row)
         if others or not paired:
             notes, gaps = [*notes, *apart.notes], [*gaps, apart.incomplete]
-    gaps.append(paired_rows.why_no_verdict(in_report_order(paired.values()), runs, config))
+    ordered = in_report_order(paired.values())
+    gaps.append(paired_rows.why_no_verdict(ordered, totals.values(), runs, config))
     if not (paired or others or any(gaps) or candidate.just_measured):
         gaps.append("nothing was measured")
     return Comparison(
@@ -175,6 +193,8 @@ def _judged(candidate: Candidate, config: Config, rejudge: bool, candidates: int
         paired=bool(runs) and not others,
         notes=(*notes, *candidate.notes),
         incomplete=_listed(gaps),
+        totals=tuple(totals.values()),
+        command_options=runs[-1].comparison.command_options if runs else (),
     )
 
 
@@ -192,9 +212,16 @@ def _supersedes(row: Row, other: Row) -> bool:
     return bool(row.interval and other.ratio and not low <= other.ratio <= high)
 
 
-def _paired_rows(run: PairedRun, config: Config, rejudge: bool) -> dict[object, Row]:
+def _verdicts(run: PairedRun, config: Config, rejudge: bool) -> tuple[Sequence[Row], list[Total]]:
+    """The run's rows, and the totals that are judged in pairs."""
+    if rejudge:
+        return paired_rows.judge(run, config)[:2]
+    return run.comparison.rows, [total for total in run.comparison.totals if total.rounds]
+
+
+def _by_identity(rows: Sequence[Row], config: Config) -> dict[object, Row]:
     found: dict[object, Row] = {}
-    for row in paired_rows.judge(run, config) if rejudge else run.comparison.rows:
+    for row in rows:
         benchmark, params = config.current_name(row.benchmark, row.params)
         machine = config.machine_name(row.machine)
         if (benchmark, params, machine) != (row.benchmark, row.params, row.machine):
@@ -207,7 +234,7 @@ def _paired_rows(run: PairedRun, config: Config, rejudge: bool) -> dict[object, 
 
 def _job(run: PairedRun) -> object:
     chosen = run.settings.patterns, run.settings.only_affected, run.settings.environments
-    return run.shard, chosen, run.pairs[0][1].machine
+    return run.shard, chosen, run.settings.command, run.pairs[0][1].machine
 
 
 def _current_runs(runs: Sequence[PairedRun]) -> list[PairedRun]:

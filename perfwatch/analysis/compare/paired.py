@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, poch, stdtr, stdtrit
 
+from perfwatch.analysis.compare import swaps
 from perfwatch.analysis.compare.evidence import STAKES, Floats, log_evidence
 from perfwatch.analysis.ratios import Estimate, Finding, log_ratio
 
@@ -103,8 +104,13 @@ class Assessment:
         return found
 
 
-def assess(changes: Floats, thresholds: Floats, shards: int = 1) -> Assessment:
-    """It may be asked after every round, at no cost in error. The shards share the error rate."""
+def assess(
+    changes: Floats, thresholds: Floats, shards: int = 1, *, whole_runs: bool = False
+) -> Assessment:
+    """It may be asked after every round, at no cost in error. The shards share the error rate.
+
+    With `whole_runs` each column comes from one pair of processes, as a program's rounds do.
+    """
     summary = _summarise(changes)
     candidates = np.abs(summary.change) > thresholds
     direction = np.sign(summary.change[candidates])
@@ -116,6 +122,10 @@ def assess(changes: Floats, thresholds: Floats, shards: int = 1) -> Assessment:
         shares[rounds] = agrees * chance[candidates] / (shards * max(chance.sum(), 1e-9))
     evidence = np.full(len(changes), -np.inf)
     evidence[candidates] = log_evidence(changes[candidates] * direction[:, None], shares)
+    if whole_runs:
+        is_proven = swaps.proven_directions(changes) * summary.change > 0
+        evidence += math.log(swaps.SEQUENTIAL_SHARE)
+        evidence[is_proven] = np.maximum(evidence[is_proven], 0)
     critical = stdtrit(np.arange(changes.shape[1]), 0.975)[summary.freedom]
     return Assessment(
         thresholds=thresholds,

@@ -1,45 +1,110 @@
 """From the rounds of a paired run to judged rows, and whether those can vouch for a change."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from perfwatch.analysis.compare import paired
+from perfwatch.analysis.compare import paired, totals
 from perfwatch.analysis.compare.rows import Match, match_results
-from perfwatch.analysis.ratios import log_threshold
-from perfwatch.model import PairedRun, Row, Verdict
+from perfwatch.analysis.ratios import BOUNDLESS, Estimate, Finding, log_threshold
+from perfwatch.model import PairedRun, Row, Run, Total, Verdict
+from perfwatch.model.text import listed
 from perfwatch.project.config import Config
 
 _JUDGED = (Verdict.REGRESSED, Verdict.IMPROVED, Verdict.INCONCLUSIVE, Verdict.UNCHANGED)
+_OF_A_TOTAL = {
+    Finding.HIGHER: Verdict.REGRESSED,
+    Finding.LOWER: Verdict.IMPROVED,
+    Finding.WITHIN: Verdict.UNCHANGED,
+    Finding.OPEN: Verdict.INCONCLUSIVE,
+}
+UNPROVEN = "probably worse, but not proven"
 
 
-def judge(run: PairedRun, config: Config) -> list[Row]:
+class Judged(NamedTuple):
+    rows: list[Row]
+    totals: list[Total]  # those that are judged in pairs
+    state: paired.Assessment  # of the rows that have two values to compare, then of those totals
+
+
+def judge(run: PairedRun, config: Config) -> Judged:
     """The rows of `run.pairs`, and those of `run.comparison` that the measuring never reached."""
-    side = run.comparison.heads[0].name
-    matches = [match for pair in run.pairs for match in match_results(*pair)]
-    rows = [match.row(side, config) for match in matches if match.settled()]
-    measured = [match for match in matches if not match.settled()]
-    changes = [_round_changes(match) for match in measured]
-    thresholds = np.array([log_threshold(m.criterion(config).threshold) for m in measured])
-    state = paired.assess(paired.as_table(changes), thresholds, run.shard.parts)
-    found = zip(measured, state.estimates(), state.rounds.tolist(), state.is_probable, strict=True)
-    for match, estimate, rounds, is_probable in found:
-        row = match.row(side, config, estimate)
-        if not rounds:
-            row = replace(row, ratio=None)
-        elif (
-            row.base and row.head and row.ratio and not math.isclose(row.base * row.ratio, row.head)
-        ):
-            # The two medians carry the drift that pairing takes out, and could contradict it.
-            row = replace(row, head=row.base * row.ratio)
-        if is_probable and (estimate.change > 0) != row.higher_is_better:
-            row = replace(row, probably_worse=True, reason="probably worse, but not proven")
-        rows.append(replace(row, rounds=rounds))
+    side, is_program = run.comparison.heads[0].name, run.settings.command is not None
+    found = judge_pairs(run.pairs, side, config, shards=run.shard.parts, is_program=is_program)
     known = {(row.name, row.environment): row for row in run.comparison.rows}
-    rows = [_with_findings(row, known.get((row.name, row.environment))) for row in rows]
-    return rows + [row for row in run.comparison.rows if row.rounds == 0 and row.head is None]
+    rows = [_with_findings(row, known.get((row.name, row.environment))) for row in found.rows]
+    rows += [row for row in run.comparison.rows if row.rounds == 0 and row.head is None]
+    return found._replace(rows=rows)
+
+
+def judge_pairs(
+    pairs: Sequence[tuple[Run, Run]],
+    side: str,
+    config: Config,
+    *,
+    shards: int = 1,
+    is_program: bool = False,
+) -> Judged:
+    """A program's total is tested as one more row, so it shares the rows' error rate."""
+    matches = [match for pair in pairs for match in match_results(*pair)]
+    plain: Sequence[Row] = [match.row(side, config) for match in matches]
+    sums = []
+    if is_program:
+        plain = totals.with_idle_timers_cleared(plain)
+        sums = list(filter(None, (totals.by_round(plain, pair, config) for pair in pairs)))
+    rows, measured = [], []
+    for match, row in zip(matches, plain, strict=True):
+        if row.verdict is Verdict.INCONCLUSIVE:
+            measured.append(match)
+        else:
+            rows.append(row)
+    changes = [_round_changes(match, keep_gaps=is_program) for match in measured]
+    thresholds = [log_threshold(match.criterion(config).threshold) for match in measured]
+    state = paired.assess(
+        paired.as_table([*changes, *(one.changes for one in sums)]),
+        np.array([*thresholds, *(one.threshold for one in sums)]),
+        shards,
+        whole_runs=is_program,
+    )
+    found = list(zip(state.estimates(), state.rounds.tolist(), state.is_probable, strict=True))
+    rows += [
+        _in_pairs(match.row(side, config, one[0]), *one)
+        for match, one in zip(measured, found, strict=False)
+    ]
+    judged_totals = [
+        _total_in_pairs(one.total, *outcome)
+        for one, outcome in zip(sums, found[len(measured) :], strict=True)
+    ]
+    return Judged(rows, judged_totals, state)
+
+
+def _in_pairs(row: Row, estimate: Estimate, rounds: int, is_probable: bool) -> Row:
+    if not rounds:
+        row = replace(row, ratio=None)
+    elif row.base and row.head and row.ratio and not math.isclose(row.base * row.ratio, row.head):
+        # The two medians carry the drift that pairing takes out, and could contradict it.
+        row = replace(row, head=row.base * row.ratio)
+    if is_probable and (estimate.change > 0) != row.higher_is_better:
+        row = replace(row, probably_worse=True, reason=UNPROVEN)
+    return replace(row, rounds=rounds)
+
+
+def _total_in_pairs(total: Total, estimate: Estimate, rounds: int, is_probable: bool) -> Total:
+    ratio, is_bounded = math.exp(estimate.change), estimate.high - estimate.low < BOUNDLESS
+    probably_worse = bool(is_probable and ratio > 1)
+    return replace(
+        total,
+        head=total.base * ratio,
+        ratio=ratio,
+        interval=(math.exp(estimate.low), math.exp(estimate.high)) if is_bounded else None,
+        verdict=_OF_A_TOTAL[estimate.finding],
+        reason=UNPROVEN if probably_worse else None,
+        rounds=rounds,
+        probably_worse=probably_worse,
+    )
 
 
 def _with_findings(row: Row, known: Row | None) -> Row:
@@ -50,22 +115,30 @@ def _with_findings(row: Row, known: Row | None) -> Row:
     return replace(row, affected=known.affected, causes=causes, profile=known.profile)
 
 
-def _round_changes(match: Match) -> list[float]:
+def _round_changes(match: Match, *, keep_gaps: bool) -> list[float]:
     assert match.base and match.head
     rounds = zip(match.base.samples, match.head.samples, strict=False)
-    return [paired.round_change(base, head) for base, head in rounds if base and head]
+    return [
+        paired.round_change(base, head) if base and head else math.nan
+        for base, head in rounds
+        if keep_gaps or (base and head)
+    ]
 
 
-def why_no_verdict(rows: Sequence[Row], runs: Sequence[PairedRun], config: Config) -> str | None:
-    """Why a report's paired `rows`, which come from `runs`, must not pass for good news."""
+def why_no_verdict(
+    rows: Sequence[Row], sums: Iterable[Total], runs: Sequence[PairedRun], config: Config
+) -> str | None:
+    """Why a report's paired `rows` and totals, from `runs`, must not pass for good news."""
     judged = [row for row in rows if row.verdict in _JUDGED and row.rounds is not None]
     bounds = np.log([row.bound if row.verdict is Verdict.INCONCLUSIVE else 1 for row in judged])
     criteria = (config.criterion(row.benchmark, row.params, row.unit) for row in judged)
     thresholds = np.array([log_threshold(criterion.threshold) for criterion in criteria])
     rounds = np.array([row.rounds for row in judged])
-    if suspects := [row.name for row in judged if row.probably_worse]:
-        others = f" and {len(suspects) - 1} more are" if len(suspects) > 1 else " is"
-        reason = f"{suspects[0]}{others} probably worse, but the rounds are too few to prove it"
+    suspects = [row.name for row in judged if row.probably_worse]
+    suspects += ["the total" for total in sums if total.probably_worse]
+    if suspects:
+        subject = f"{listed(suspects, 1)} {'are' if suspects[1:] else 'is'}"
+        reason = f"{subject} probably worse, but the rounds are too few to prove it"
     elif judged and not rounds.any():
         reason = "the budget ended before the first round"
     elif paired.lacks_bounds(bounds, thresholds, rounds):

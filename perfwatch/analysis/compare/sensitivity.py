@@ -6,11 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from perfwatch.analysis.compare.paired import MIN_ROUNDS, assess
+from perfwatch.analysis.compare.swaps import LOOKS
 from perfwatch.analysis.ratios import Finding, log_threshold
 
 PERCENTS = (0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100, 200)
 # A change counts as seen if it is flagged this often, within this many rounds.
-SEEN_SHARE, ROUNDS = 0.8, 30
+SEEN_SHARE, ROUNDS, PROGRAM_ROUNDS = 0.8, 30, min(LOOKS)
 TRIALS, MAX_ROWS = 50, 400
 
 
@@ -19,19 +20,23 @@ def round_noise(changes: Sequence[float]) -> float:
     return float(np.expm1(1.4826 * np.median(np.abs(changes))) * 100)
 
 
-def smallest_seen(changes: Sequence[float], threshold: float, total_rows: int) -> float | None:
+def smallest_seen(
+    changes: Sequence[float], threshold: float, total_rows: int, *, is_program: bool = False
+) -> float | None:
     """The least slowdown, in percent, that the real test finds in this noise, resampled."""
-    draws = [*changes, *np.negative(changes)]
+    draws, rounds = [*changes, *np.negative(changes)], PROGRAM_ROUNDS if is_program else ROUNDS
     # Each trial is a suite in which one row has changed, and the rest stop once they are cleared.
-    others = np.full((min(total_rows, MAX_ROWS) - 1, ROUNDS), np.nan)
+    # A program's rows are all in every round.
+    others = np.full((min(total_rows, MAX_ROWS) - 1, rounds), np.nan)
+    theirs = rounds if is_program else MIN_ROUNDS
     thresholds = np.full(len(others) + 1, log_threshold(threshold))
 
     def is_seen(percent: float) -> bool:
         random, flags = np.random.default_rng(0), 0
         for _ in range(TRIALS):
-            others[:, :MIN_ROUNDS] = random.choice(draws, (len(others), MIN_ROUNDS))
-            table = np.vstack([random.choice(draws, ROUNDS) + log_threshold(percent), others])
-            flags += assess(table, thresholds).finding[0] == Finding.HIGHER
+            others[:, :theirs] = random.choice(draws, (len(others), theirs))
+            table = np.vstack([random.choice(draws, rounds) + log_threshold(percent), others])
+            flags += assess(table, thresholds, whole_runs=is_program).finding[0] == Finding.HIGHER
         return flags >= SEEN_SHARE * TRIALS
 
     percents = [percent for percent in PERCENTS if percent > threshold]

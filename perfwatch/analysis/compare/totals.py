@@ -1,7 +1,7 @@
 """The total time of a comparison's rows, and the rows that moved it. docs/blueline.md explains it.
 
 A total's interval puts every row at its own bound. That assumes the worst, that all rows err
-together, as they do when a whole run is slow.
+together, as they do when a whole run is slow. Only a program's rounds show how they really do.
 """
 
 import math
@@ -28,6 +28,7 @@ from perfwatch.model import (
     Testbed,
     Total,
     Verdict,
+    case_key,
     units,
 )
 from perfwatch.project.config import Config
@@ -85,29 +86,77 @@ def _longer(row: Row) -> float:
 
 
 def with_totals(comparison: Comparison, runs: Sequence[Run], config: Config) -> Comparison:
-    """`runs` are those of both sides. Only a total's own testbed has a say in it."""
+    """`runs` are those of both sides. Only a total's own testbed has a say in it.
+
+    The totals that `comparison` has already are judged in pairs, and keep their verdicts.
+    """
     timed = defaultdict(list)
     for row in filter(_is_time, comparison.rows):
         timed[row.side, row.machine, row.environment].append(row)
+    paired = {(one.side, one.machine, one.environment): one for one in comparison.totals}
     totals, notes = [], []
-    for _, rows in sorted(timed.items()):
-        names = {row.benchmark for row in rows}
-        own = [run for run in runs if _has_timed(run, rows[0].machine, names)]
-        # Between two tools, a row that one side lacks may be timed under another name.
-        costs = _costs(rows, same_timers=len({run.source for run in own}) <= 1)
-        counted = {cost.row.benchmark for cost in costs}
-        chosen = {n for n in counted if any(fnmatchcase(n, one) for one in config.total_timer)}
-        if config.total_timer and not chosen and any(row.head_calls for row in rows):
-            notes.append(f"total_timer: no timer matches {', '.join(config.total_timer)}.")
-        shared = {row.benchmark for row in rows if _is_shared(row)}
-        chosen = chosen or set(_named_by(own, TOTAL_TIMER_FACT, shared)[-1:])
-        if not chosen and len(counted) > 1 and (outer := _named_by(own, OUTER_TIMER_FACT, counted)):
-            notes.append(OVERLAP.format(outer[-1]))
-        elif total := _total(rows, costs, chosen or counted, config):
+    for place, rows in sorted(timed.items()):
+        found = _terms(rows, runs, config)
+        if total := _total(rows, found, config, paired.get(place)):
             totals.append(total)
-            may_nest = any(run.facts.get(NESTING_FACT) for run in own)
-            notes += [MAY_NEST] * (may_nest and total.weighted and total.rows > 1 and not chosen)
+            notes += [MAY_NEST] * (found.may_nest and total.weighted and total.rows > 1)
+        notes += found.notes
     return replace(comparison, totals=tuple(totals), notes=(*comparison.notes, *notes))
+
+
+class RoundTotals(NamedTuple):
+    total: Total  # not judged yet
+    changes: list[float]  # a log ratio a round; NaN where a side has no time
+    threshold: float  # as a log
+
+
+def by_round(rows: Sequence[Row], pair: tuple[Run, Run], config: Config) -> RoundTotals | None:
+    """A program's total in each of its rounds, if the rows are weighted by their calls."""
+    timed = list(filter(_is_time, rows))
+    found = _terms(timed, pair, config) if timed else None
+    if not (found and (total := _total(timed, found, config)) and total.weighted):
+        return None
+    calls = {case_key(c.row.benchmark, c.row.params): calls_of(c.row) for c in found.summed}
+    seconds: list[dict[int, float]] = [defaultdict(float), defaultdict(float)]
+    for side, run in enumerate(pair):
+        for result in (one for one in run.results if one.key in calls):
+            for number, samples in enumerate(result.samples):
+                seconds[side][number] += sum(samples) * calls[result.key][side]
+    rounds = [(seconds[0][number], seconds[1][number]) for number in range(len(seconds[0]))]
+    changes = [log_ratio(*both) if min(both) > 0 else math.nan for both in rounds]
+    if all(map(math.isnan, changes)):
+        return None
+    return RoundTotals(total, changes, _threshold(found.summed, config))
+
+
+class _Terms(NamedTuple):
+    """The costs that add up to a total, and those that lie within them."""
+
+    summed: list[_Cost]
+    within: list[_Cost]
+    may_nest: bool
+    notes: list[str]
+
+
+def _terms(rows: Sequence[Row], runs: Sequence[Run], config: Config) -> _Terms:
+    names, notes = {row.benchmark for row in rows}, []
+    own = [run for run in runs if _has_timed(run, rows[0].machine, names)]
+    # Between two tools, a row that one side lacks may be timed under another name.
+    costs = _costs(rows, same_timers=len({run.source for run in own}) <= 1)
+    counted = {cost.row.benchmark for cost in costs}
+    chosen = {n for n in counted if any(fnmatchcase(n, one) for one in config.total_timer)}
+    if config.total_timer and not chosen and any(row.head_calls for row in rows):
+        notes.append(f"total_timer: no timer matches {', '.join(config.total_timer)}.")
+    shared = {row.benchmark for row in rows if _is_shared(row)}
+    chosen = chosen or set(_named_by(own, TOTAL_TIMER_FACT, shared)[-1:])
+    if not chosen and len(counted) > 1 and (outer := _named_by(own, OUTER_TIMER_FACT, counted)):
+        return _Terms([], [], False, [*notes, OVERLAP.format(outer[-1])])
+    return _Terms(
+        [cost for cost in costs if not chosen or cost.row.benchmark in chosen],
+        [cost for cost in costs if chosen and cost.row.benchmark not in chosen],
+        not chosen and any(run.facts.get(NESTING_FACT) for run in own),
+        notes,
+    )
 
 
 def _named_by(runs: Sequence[Run], fact: str, among: set[str]) -> list[str]:
@@ -136,21 +185,25 @@ def _costs(rows: Sequence[Row], *, same_timers: bool) -> list[_Cost]:
 
 
 def _total(
-    rows: Sequence[Row], every: Sequence[_Cost], summed: set[str], config: Config
+    rows: Sequence[Row], terms: _Terms, config: Config, paired: Total | None = None
 ) -> Total | None:
-    """`summed` names the rows that add up to it. Any others lie within those."""
-    costs = [cost for cost in every if cost.row.benchmark in summed]
-    within = [cost for cost in every if cost.row.benchmark not in summed]
+    costs, within = terms.summed, terms.within
+    summed = {cost.row.benchmark for cost in costs}
     base, head = sum(cost.base for cost in costs), sum(cost.head for cost in costs)
     if not 0 < min(base, head) <= max(base, head) < math.inf:
         return None
     interval = _interval(costs)
     verdict, reason = _verdict(costs, interval, config), None
+    # Other runs may have added rows since it was judged.
+    if paired := (paired if paired and paired.rows == len(costs) else None):
+        head, interval = base * (paired.ratio or 1), paired.interval
+        verdict, reason = paired.verdict, paired.reason
     # What went the other way may lie outside the enclosing timer, as setting up does.
     inner = [cost for cost in within if (cost.head - cost.base) * (head - base) > 0]
     movers = _movers(inner if within and len(costs) == 1 else costs, head - base)
     shared = [row for row in rows if _is_shared(row)]
-    if 2 * sum(len(set(calls_of(row))) > 1 for row in shared) > len(shared):
+    # In pairs both sides ran one command, so more calls are a cost of the change.
+    if not paired and 2 * sum(len(set(calls_of(row))) > 1 for row in shared) > len(shared):
         verdict, reason, interval, movers = Verdict.INCOMPARABLE, OTHER_LENGTH, None, ()
     return Total(
         side=rows[0].side,
@@ -168,6 +221,8 @@ def _total(
         movers=movers,
         matched=_matched([row for row in rows if not within or row.benchmark in summed]),
         timers=tuple(sorted(summed)) if within else (),
+        rounds=paired.rounds if paired else None,
+        probably_worse=bool(paired and paired.probably_worse),
     )
 
 
@@ -232,14 +287,18 @@ def _least_ratio(costs: Sequence[_Cost], margins: Sequence[float]) -> float:
     return min(lowest_head / base, head / highest_base)
 
 
+def _threshold(costs: Sequence[_Cost], config: Config) -> float:
+    """A row that is allowed a large change must not be flagged through the total."""
+    criteria = [config.criterion(c.row.benchmark, c.row.params, c.row.unit) for c in costs]
+    return _weighted_mean(costs, [log_threshold(one.threshold) for one in criteria])
+
+
 def _verdict(
     costs: Sequence[_Cost], interval: tuple[float, float] | None, config: Config
 ) -> Verdict:
     if interval is None:
         return Verdict.INCONCLUSIVE
-    # A row that is allowed a large change must not be flagged through the total.
-    criteria = [config.criterion(c.row.benchmark, c.row.params, c.row.unit) for c in costs]
-    threshold = _weighted_mean(costs, [log_threshold(one.threshold) for one in criteria])
+    threshold = _threshold(costs, config)
     change, (low, high) = _change(costs), map(math.log, interval)
     if abs(change) > threshold and not low <= 0 <= high:
         return Verdict.REGRESSED if change > 0 else Verdict.IMPROVED
