@@ -4,7 +4,7 @@ READY := .venv/ready
 # The tests start hundreds of processes, which would each compile their imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup test test-slow test-gpu-sources test-gpu lint demo lock
+.PHONY: setup test test-slow test-gpu-sources test-ci-files test-gpu lint demo lock
 
 setup: $(READY)
 
@@ -18,11 +18,16 @@ test: setup
 	$(BIN)/python -m pytest -n 2 -m "not slow"
 
 test-slow: setup
-	$(BIN)/python -m pytest -n 2 -m "slow and not gpu_sources"
+	$(BIN)/python -m pytest -n 2 -m "slow and not gpu_sources and not ci_files"
 
 # Runs the kernels' CUDA and HIP text on the CPU. It needs g++, and no GPU.
 test-gpu-sources: setup
 	$(BIN)/python -m pytest -n 2 -m gpu_sources tests/kernels
+
+# Runs the CI files with act, gitlab-ci-local and Slurm. It needs root or sudo, and is no part of .ci/run.
+test-ci-files: setup
+	.ci/install-engines
+	CI=true .ci/without-network $(BIN)/python -m pytest -m ci_files tests/ci_files
 
 # GPU is the extra that brings CuPy: cuda12, cuda13 or rocm.
 GPU ?= cuda12
