@@ -12,9 +12,13 @@ from perfwatch.cli.options import (
     AsvConfig,
     Db,
     Format,
+    Html,
+    Image,
     OutputFormat,
+    Reference,
     Threshold,
     Unit,
+    View,
     print_result,
 )
 from perfwatch.model.errors import OperationError
@@ -46,24 +50,12 @@ def compare(
         ),
     ],
     heads: Annotated[list[str], Argument(help="One or more of the same.")],
-    reference: Annotated[
-        str | None,
-        Option(metavar="SIDE", help="What speed-ups are over: a side, or PARAMETER=VALUE."),
-    ] = None,
+    reference: Reference = None,
     threshold: Threshold = None,
     unit: Unit = None,
-    html: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the chart and the table as one page.")
-    ] = None,
-    image: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the chart as a .svg or .png file.")
-    ] = None,
-    view: Annotated[
-        str | None,
-        Option(
-            metavar="total|per-call|ratio", help="What the image shows. Default: what fits best."
-        ),
-    ] = None,
+    html: Html = None,
+    image: Image = None,
+    view: View = None,
     output_format: OutputFormat = Format.TEXT,
     all_rows: AllRows = False,
     db: Db = None,

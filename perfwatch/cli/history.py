@@ -10,10 +10,14 @@ from perfwatch.cli import GOT_WORSE
 from perfwatch.cli.options import (
     AsvConfig,
     Bench,
+    BuildCommand,
+    Command,
+    CommandTimeout,
     Db,
     Format,
     OutputFormat,
     Threshold,
+    Unit,
     print_result,
 )
 from perfwatch.model.errors import OperationError
@@ -49,6 +53,10 @@ def bisect(
         float | None, Option(metavar="SECONDS", help="Bounds each of the measurements.")
     ] = None,
     threshold: Threshold = None,
+    command: Command = None,
+    build_command: BuildCommand = None,
+    command_timeout: CommandTimeout = None,
+    unit: Unit = None,
     output_format: OutputFormat = Format.TEXT,
     db: Db = None,
     config: AsvConfig = None,
@@ -66,6 +74,10 @@ def bisect(
         bad,
         budget=budget,
         threshold=threshold,
+        command=command,
+        build_command=build_command,
+        command_timeout=command_timeout,
+        unit=unit,
         db=db,
         config=config,
         progress=True,

@@ -29,7 +29,9 @@ Db = Annotated[
 ]
 AsvConfig = Annotated[
     Path | None,
-    Option("--config", metavar="FILE", help="asv's configuration. Default: the nearest one."),
+    Option(
+        "--config", metavar="FILE", help="asv.conf.json or perfwatch.toml. Default: the nearest."
+    ),
 ]
 OutputFormat = Annotated[Format, Option("--format", help="How to print the result.")]
 AllRows = Annotated[bool, Option("--all-rows", help="Also list the rows with no finding.")]
@@ -50,6 +52,37 @@ ShardOption = Annotated[
 ]
 Python = Annotated[
     str | None, Option(metavar="PATH", help="An environment that has this commit installed.")
+]
+
+Command = Annotated[
+    str | None,
+    Option(
+        "--command",
+        metavar="CMD",
+        help="Measure this shell command in place of an asv suite. It runs in each commit's "
+        "checkout, and may write a result file to $PERFWATCH_OUTPUT.",
+    ),
+]
+BuildCommand = Annotated[
+    str | None, Option(metavar="CMD", help="Runs once in each checkout, before --command.")
+]
+CommandTimeout = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="Ends a run of --command. Default: from its earlier runs."),
+]
+Reference = Annotated[
+    str | None,
+    Option(metavar="SIDE", help="What speed-ups are over: a side, or PARAMETER=VALUE."),
+]
+Html = Annotated[
+    Path | None, Option(metavar="FILE", help="Write the chart and the table as one page.")
+]
+Image = Annotated[
+    Path | None, Option(metavar="FILE", help="Write the chart as a .svg or .png file.")
+]
+View = Annotated[
+    str | None,
+    Option(metavar="total|per-call|ratio", help="What the image shows. Default: what fits best."),
 ]
 
 

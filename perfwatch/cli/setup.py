@@ -7,7 +7,19 @@ from typing import Annotated
 from typer import Exit, Option
 
 from perfwatch.cli import BAD_INPUT, NO_VERDICT
-from perfwatch.cli.options import AsvConfig, Bench, Db, Format, OutputFormat, Python, print_result
+from perfwatch.cli.options import (
+    AsvConfig,
+    Bench,
+    BuildCommand,
+    Command,
+    CommandTimeout,
+    Db,
+    Format,
+    OutputFormat,
+    Python,
+    Unit,
+    print_result,
+)
 
 
 class Forge(StrEnum):
@@ -26,6 +38,12 @@ def init(
             help="Where CI gets perfwatch. Default: where this copy came from.",
         ),
     ] = None,
+    runner: Annotated[
+        str, Option(metavar="LABEL", help="The label of your GPU runner on GitHub.")
+    ] = "",
+    command: Command = None,
+    build_command: BuildCommand = None,
+    unit: Unit = None,
     db: Db = None,
     config: AsvConfig = None,
 ) -> None:
@@ -36,7 +54,16 @@ def init(
     from perfwatch.commands.init import init
     from perfwatch.report.summaries import format_initialised
 
-    done = init(forge=forge, install_from=install_from, db=db, config=config)
+    done = init(
+        forge=forge,
+        install_from=install_from,
+        runner=runner,
+        command=command,
+        build_command=build_command,
+        unit=unit,
+        db=db,
+        config=config,
+    )
     print(format_initialised(done), flush=True)
     for message in done.problems:
         print(f"perfwatch: {message}", file=sys.stderr)
@@ -48,6 +75,10 @@ def doctor(
     bench: Bench = None,
     budget: Annotated[float, Option(metavar="SECONDS", help="Bounds the measuring.")] = 40,
     python: Python = None,
+    command: Command = None,
+    build_command: BuildCommand = None,
+    command_timeout: CommandTimeout = None,
+    unit: Unit = None,
     output_format: OutputFormat = Format.TEXT,
     db: Db = None,
     config: AsvConfig = None,
@@ -60,7 +91,16 @@ def doctor(
     from perfwatch.report.summaries import format_diagnosis
 
     found = doctor(
-        bench=bench or (), budget=budget, python=python, db=db, config=config, progress=True
+        bench=bench or (),
+        budget=budget,
+        python=python,
+        command=command,
+        build_command=build_command,
+        command_timeout=command_timeout,
+        unit=unit,
+        db=db,
+        config=config,
+        progress=True,
     )
     print_result(output_format, found, format_diagnosis)
     if found.failed:

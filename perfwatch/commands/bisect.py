@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from perfwatch.analysis.compare.bisection import STEPS, narrow, size_of
 from perfwatch.commands.continuous import continuous
 from perfwatch.measure.paired_run import INTERRUPTED
 from perfwatch.measure.plan import name_or_pattern
+from perfwatch.measure.program.options import ProgramOptions
 from perfwatch.measure.session import Session
 from perfwatch.model import Bisection, Comparison, Row
 from perfwatch.model.errors import BuildError, InputError, OperationError
@@ -21,6 +23,10 @@ def bisect(
     *,
     budget: float | None = None,
     threshold: float | None = None,
+    command: str | None = None,
+    build_command: str | None = None,
+    command_timeout: float | None = None,
+    unit: str | None = None,
     db: Location = None,
     config: str | Path | None = None,
     progress: bool = False,
@@ -30,7 +36,8 @@ def bisect(
     `benchmark` is a name as reports show it, or a regular expression; of several rows, the one
     that changed most is followed. `budget` bounds each measurement, in seconds.
     """
-    session = Session(config, progress=progress)
+    program = ProgramOptions(command, build_command, command_timeout, unit)
+    session = Session(config, progress=progress, program=program)
     repository = session.repository
     first, last = repository.resolve(good), repository.resolve(bad)
     if first == last or repository.merge_base(first, last) != first:
@@ -47,6 +54,7 @@ def bisect(
             # A commit is named only by its measurement against its parent.
             explain=commits.index(head) == commits.index(base) + 1,
             db=db,
+            **asdict(program),
             config=config,
             progress=progress,
         )
@@ -69,7 +77,7 @@ def bisect(
             # The ends were measured with the same arguments, so this commit's files are at fault.
             return str(error).partition("\n")[0]
         alike = (row for row in rows if row.environment == step.environment)
-        return next((row for row in (*alike, *rows) if row.name == step.name), "its suite fails")
+        return next((row for row in (*alike, *rows) if row.name == step.name), "it has no such row")
 
     return narrow(commits, step, measure_row)
 

@@ -40,7 +40,7 @@ def compare(
     with read_database(db, project) as connection:
         sides = Sides(connection, project, unit)
         before, *after = (sides.find(str(name)) for name in (base, *heads))
-        against = None if reference is None else _reference(sides, str(reference))
+        against = None if reference is None else find_reference(sides, str(reference))
         candidates = [sides.candidate(before, one) for one in {h.side: h for h in after}.values()]
     comparison = build_comparison(
         candidates, settings, reference=against, rejudge=threshold is not None, unit=unit
@@ -52,7 +52,7 @@ def compare(
     return comparison
 
 
-def _reference(sides: Sides, name: str) -> SideRuns | Variant:
+def find_reference(sides: Sides, name: str) -> SideRuns | Variant:
     try:
         return sides.with_runs(sides.find(name))
     except UnknownSideError:

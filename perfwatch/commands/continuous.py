@@ -3,13 +3,22 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from perfwatch.commands.compare import find_reference
 from perfwatch.measure.paired_run import Options
 from perfwatch.measure.paired_suite import PairedSuite
+from perfwatch.measure.program import checkouts
+from perfwatch.measure.program.measuring import PairedProgram
+from perfwatch.measure.program.options import ProgramOptions
 from perfwatch.measure.schedule import check_budget
-from perfwatch.measure.session import as_tuple, checked_shard
+from perfwatch.measure.session import Session, as_tuple, checked_shard
 from perfwatch.measure.sides import Request, Sides
 from perfwatch.measure.workers.signals import interruptible
-from perfwatch.model import Comparison
+from perfwatch.model import Comparison, Side, SideRuns
+from perfwatch.project.config.tables import Variant
+from perfwatch.project.files import write_atomically
+from perfwatch.report.blueline.files import ChartFiles
+from perfwatch.store import sides as stored
+from perfwatch.store.database import Location, read_database
 from perfwatch.store.saving import NO_DATABASE, RunSaver
 
 
@@ -19,16 +28,25 @@ def build(
     *,
     uncommitted: bool = False,
     environments: str | Sequence[str] = (),
+    command: str | None = None,
+    build_command: str | None = None,
     config: str | Path | None = None,
     progress: bool = False,
     verbose: bool = False,
 ) -> None:
     """Prepare everything that `continuous` needs for these commits, so that it runs offline."""
-    specs = as_tuple(environments)
-    request = Request(base=base, head=head, uncommitted=uncommitted, environments=specs)
+    request = Request(
+        base=base,
+        head=head,
+        uncommitted=uncommitted,
+        environments=as_tuple(environments),
+        program=ProgramOptions(command, build_command),
+    )
     sides = Sides(request, config, progress=progress, verbose=verbose)
-    with interruptible(), sides.built():
-        sides.session.progress.say("Both sides are built.")
+    session = sides.session
+    builds = checkouts.built(session, sides.commits) if session.is_program else sides.built()
+    with interruptible(), builds:
+        session.progress.say("Both sides are built.")
 
 
 def continuous(
@@ -46,6 +64,14 @@ def continuous(
     environments: str | Sequence[str] = (),
     base_python: str | Path | None = None,
     head_python: str | Path | None = None,
+    command: str | None = None,
+    build_command: str | None = None,
+    command_timeout: float | None = None,
+    reference: str | Path | None = None,
+    unit: str | None = None,
+    html: str | Path | None = None,
+    image: str | Path | None = None,
+    view: str | None = None,
     run_files: str | Path | None = None,
     db: str | Path | None = None,
     config: str | Path | None = None,
@@ -58,16 +84,12 @@ def continuous(
     `environments` are asv's -E. With `uncommitted`, head is the working tree, and nothing enters
     the database. After an interrupt the finished rounds are stored and judged, and `incomplete`
     says so.
+
+    `command` is a shell command that is measured in place of the asv suite, after `build_command`.
+    `reference`, `unit`, `html`, `image` and `view` are those of `compare`.
     """
     check_budget(budget)
-    options = Options(
-        patterns=as_tuple(bench),
-        budget=budget,
-        shard=checked_shard(shard),
-        exclusive=exclusive,
-        only_affected=affected,
-        profiles="regressed" if explain else "none",
-    )
+    part, files = checked_shard(shard), ChartFiles(html, image, view)
     request = Request(
         base=base,
         head=head,
@@ -75,8 +97,37 @@ def continuous(
         environments=as_tuple(environments),
         base_python=base_python,
         head_python=head_python,
+        program=ProgramOptions(command, build_command, command_timeout, unit),
     )
     sides = Sides(request, config, progress=progress, verbose=verbose)
-    saver = RunSaver(sides.session.project, NO_DATABASE if uncommitted else db, run_files)
-    settings = sides.session.config.with_threshold(threshold)
-    return PairedSuite(sides, settings, options).run(saver)
+    session = sides.session
+    session.refuse_for_program({"--affected": affected, "--shard": part.parts > 1})
+    options = Options(
+        patterns=as_tuple(bench),
+        budget=budget,
+        shard=part,
+        exclusive=exclusive,
+        only_affected=affected,
+        profiles="regressed" if explain else "none",
+        reference=_reference(session, reference, None if db == NO_DATABASE else db),
+    )
+    saver = RunSaver(session.project, NO_DATABASE if uncommitted else db, run_files)
+    kind = PairedProgram if session.is_program else PairedSuite
+    comparison = kind(sides, session.config.with_threshold(threshold), options).run(saver)
+    for path, content in files.render(comparison).items():
+        write_atomically(path, content)
+    return comparison
+
+
+def _reference(
+    session: Session, given: str | Path | None, db: Location
+) -> SideRuns | Variant | None:
+    """It is read first, so that a wrong name costs no measuring."""
+    project, file = session.project, session.config.reference_file
+    if given is None and file is None:
+        return None
+    with read_database(db, project) as connection:
+        sides = stored.Sides(connection, project, session.config.unit)
+        if given is not None:
+            return find_reference(sides, str(given))
+        return SideRuns(Side(str(file)), sides.find(str(project.root / str(file))).runs)

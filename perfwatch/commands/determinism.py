@@ -37,6 +37,7 @@ def determinism(
     """
     patterns = plan.compile_patterns((bench,) if isinstance(bench, str) else bench)
     session = Session(config, progress=progress)
+    session.refuse_for_program({"`determinism`": True})
     commit = session.repository.resolve(revision)
     built = session.builder.built({"head": commit}, {"head": find_python(python)})
     with interruptible(), built as (build,), tempfile.TemporaryDirectory() as scratch:

@@ -1,18 +1,20 @@
 """`init`: sets a project up, and overwrites nothing."""
 
+import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from perfwatch import starter
 from perfwatch.commands.ingest import ingest
 from perfwatch.formats.sources import result_files
 from perfwatch.measure.build.tools import environment_tool, missing_tool
+from perfwatch.measure.program.options import ProgramOptions
 from perfwatch.model.diagnosis import Initialised
 from perfwatch.model.errors import InputError
 from perfwatch.project import ASV_CONFIG_NAMES, Project, asv_files_below
@@ -22,6 +24,10 @@ from perfwatch.starter.workflows import workflows_for
 
 FORGES = ("github", "gitlab")
 WHEEL_FOLDER = Path(".ci")
+NO_TOOL = "none"
+PROGRAM_COMMENT = (
+    "# These run in each commit's checkout. The command may write its results to $PERFWATCH_OUTPUT."
+)
 
 
 class _Source(NamedTuple):
@@ -32,16 +38,30 @@ class _Source(NamedTuple):
     caveat: str | None = None
 
 
+class _Plan(NamedTuple):
+    """The files of a suite or of a program."""
+
+    texts: dict[Path, str]
+    config: Path  # the one that CI names
+    asv_settings: dict[str, Any]
+    to_do: Sequence[str | None]
+
+
 def init(
     *,
     forge: str | None = None,
     install_from: str | None = None,
+    runner: str = "",
+    command: str | None = None,
+    build_command: str | None = None,
+    unit: str | None = None,
     db: str | Path | None = None,
     config: str | Path | None = None,
 ) -> Initialised:
     """Write the configuration, the CI files and, if there is none, a suite; import asv's results.
 
-    `forge` is "github" or "gitlab". `install_from` is a URL that pip takes, or a wheel.
+    `forge` is "github" or "gitlab". `install_from` is a URL that pip takes, or a wheel. `runner` is
+    the label of a runner on GitHub. With a `command`, that is measured, and no suite is written.
     """
     if forge not in (None, *FORGES):
         raise InputError(f"--forge is github or gitlab, not '{forge}'")
@@ -52,7 +72,9 @@ def init(
             Repository(project.root).run("rev-parse")  # git says why it refuses this one
         raise InputError(f"{project.root} is in no git repository; run `git init` there first")
     top = repository.path
-    if project.asv_file is None:
+    program = ProgramOptions(command, build_command, unit=unit)
+    is_program = program.applied_to(project.config).command is not None
+    if project.asv_file is None and not is_program:
         if several := asv_files_below(top):
             listed = ", ".join(os.path.relpath(path) for path in several)
             raise InputError(f"there are several asv projects ({listed}); name one with --config")
@@ -60,24 +82,19 @@ def init(
     source = _source(install_from, top)
     branch = project.main_branch() or repository.run("branch", "--show-current") or "main"
     branch = branch.removeprefix("origin/")
-    settings = project.asv or starter.asv_settings(top, branch, _free_suite_name(top))
-    asv_file = project.asv_file or top / ASV_CONFIG_NAMES[0]
-
-    texts = {project.root / "perfwatch.toml": starter.configuration()}
-    if project.asv_file is None:
-        texts[asv_file] = starter.format_settings(settings)
-    suite = Path(os.path.normpath(project.root / settings.get("benchmark_dir", "benchmarks")))
-    if is_new_suite := not any(suite.rglob("*.py")):
-        texts |= {suite / name: text for name, text in starter.suite(top).items()}
-    elif project.asv_file is None:
-        texts[suite / "__init__.py"] = ""
+    forge = forge or _forge_of(repository)
+    if runner and forge != "github":
+        raise InputError("--runner is for GitHub; on GitLab, give `.perfwatch-runner` its `tags`")
+    plan = _program(project, program, branch) if is_program else _suite(project, top, branch)
+    texts, settings = plan.texts, plan.asv_settings
     ci = workflows_for(
-        forge or _forge_of(repository),
+        forge,
         source.requirement,
         branch,
-        asv_file.relative_to(top).as_posix(),
-        environment_tool(settings),
+        plan.config.relative_to(top).as_posix(),
+        NO_TOOL if is_program else environment_tool(settings),
         settings.get("pythons") or (),
+        runner,
     )
     texts |= {top / name: text for name, text in ci.files.items()}
     files = {path: text.encode() for path, text in texts.items()} | source.files
@@ -85,12 +102,11 @@ def init(
     kept = tuple(path for path, content in files.items() if _differs(path, content))
 
     results = project.root / settings.get("results_dir", "results")
-    found = results.is_dir() and any(result_files(results))
-    imported = ingest(results, db=db, config=asv_file) if found else None
+    found = settings and results.is_dir() and any(result_files(results))
+    imported = ingest(results, db=db, config=plan.config) if found else None
     to_do = (
-        missing_tool(settings),
+        *plan.to_do,
         source.caveat,
-        f"Put your own benchmarks in {os.path.relpath(suite)}/." if is_new_suite else None,
         *_first_steps(written, branch),
         *ci.settings,
     )
@@ -101,6 +117,36 @@ def init(
         problems=imported.problems if imported else (),
         to_do=tuple(filter(None, to_do)),
     )
+
+
+def _suite(project: Project, top: Path, branch: str) -> _Plan:
+    settings = project.asv or starter.asv_settings(top, branch, _free_suite_name(top))
+    asv_file = project.asv_file or top / ASV_CONFIG_NAMES[0]
+    texts = {project.config_file: starter.configuration()}
+    if project.asv_file is None:
+        texts[asv_file] = starter.format_settings(settings)
+    suite = Path(os.path.normpath(project.root / settings.get("benchmark_dir", "benchmarks")))
+    to_do = [missing_tool(settings)]
+    if not any(suite.rglob("*.py")):
+        texts |= {suite / name: text for name, text in starter.suite(top).items()}
+        to_do.append(f"Put your own benchmarks in {os.path.relpath(suite)}/.")
+    elif project.asv_file is None:
+        texts[suite / "__init__.py"] = ""
+    return _Plan(texts, asv_file, settings, to_do)
+
+
+def _program(project: Project, program: ProgramOptions, branch: str) -> _Plan:
+    file, given = project.config_file, program.given()
+    missing = {key: value for key, value in given.items() if getattr(project.config, key) != value}
+    if branch not in ("main", "master") and not project.config.main_branch:
+        missing["main_branch"] = branch
+    # JSON's strings are TOML's.
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in missing.items()]
+    if not file.exists():
+        text = "\n".join([PROGRAM_COMMENT, *lines, "", starter.configuration()])
+        return _Plan({file: text}, file, {}, [])
+    add = f"Put this at the top of {os.path.relpath(file)}:\n" + "\n".join(lines)
+    return _Plan({}, file, {}, [add] if lines else [])
 
 
 def _create(path: Path, content: bytes) -> bool:

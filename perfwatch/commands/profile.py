@@ -46,6 +46,7 @@ def profile(
     )
     sides = Sides(request, config, progress=progress, verbose=verbose)
     session = sides.session
+    session.refuse_for_program({"`profile`": True})
     files = ChartFiles(html or session.project.create_state() / "profile.html", None, None)
     options = Options(patterns=name_or_pattern(benchmark), budget=budget, profiles="one row")
     measurement = PairedSuite(sides, session.config, options)

@@ -4,9 +4,15 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from perfwatch.measure import backfill, plan
+from perfwatch.measure.program import checkouts
+from perfwatch.measure.program.command import Command
+from perfwatch.measure.program.measuring import recorded
+from perfwatch.measure.program.options import ProgramOptions
+from perfwatch.measure.program.schedule import ProgramSchedule
 from perfwatch.measure.schedule import Schedule, check_budget
 from perfwatch.measure.session import Session, as_tuple, checked_shard, existing_python, find_python
 from perfwatch.measure.workers.signals import interruptible, uninterrupted
@@ -28,6 +34,10 @@ def run(
     budget: float | None = None,
     environments: str | Sequence[str] = (),
     python: str | Path | None = None,
+    command: str | None = None,
+    build_command: str | None = None,
+    command_timeout: float | None = None,
+    unit: str | None = None,
     run_files: str | Path | None = None,
     db: str | Path | None = None,
     config: str | Path | None = None,
@@ -45,7 +55,11 @@ def run(
     patterns, part = plan.compile_patterns(as_tuple(bench)), checked_shard(shard)
     interpreter = _interpreter(python, specs)
     built = () if interpreter else specs
-    session = Session(config, progress=progress, verbose=verbose, environments=built)
+    program = ProgramOptions(command, build_command, command_timeout, unit)
+    session = Session(
+        config, progress=progress, verbose=verbose, environments=built, program=program
+    )
+    session.refuse_for_program({"-E": specs, "--python": python, "--shard": part.parts > 1})
     commits = backfill.evenly_spaced(_commits(session.repository, revisions), steps)
     if interpreter and len(commits) > 1:
         raise InputError("--python names one built environment, so it cannot measure a range")
@@ -68,8 +82,13 @@ def run(
             session.progress.say(f"Commit {done + 1} of {len(commits)}: {commit[:8]}")
             branch = session.branch_off_main(revisions.rpartition("..")[2] or "HEAD", commit)
             try:
-                how = interpreter, patterns, part, selection
-                runs += _measure(session, saver, commit, branch, *how)
+                if note := session.uncommitted_note(commit, interpreter):
+                    session.progress.say(note)
+                if session.is_program:
+                    runs += _measure_program(session, saver, commit, branch, patterns, selection)
+                else:
+                    how = interpreter, patterns, part, selection
+                    runs += _measure_suite(session, saver, commit, branch, *how)
             except BuildError as error:
                 unbuilt.append(error)
             seconds = time.monotonic() - began
@@ -100,7 +119,34 @@ def _commits(repository: Repository, revisions: str) -> list[str]:
     raise InputError(f"{revisions} holds no commit; a range is OLDER..NEWER")
 
 
-def _measure(
+def _measure_program(
+    session: Session,
+    saver: RunSaver,
+    commit: str,
+    branch: str | None,
+    patterns: Sequence[re.Pattern[str]],
+    selection: Facts,
+) -> list[Run]:
+    with ExitStack() as cleanup:
+        cleanup.callback(session.progress.end)
+        (checkout,) = cleanup.enter_context(checkouts.built(session, {"head": commit}))
+        # One command for every commit, as there is one suite.
+        command = Command(checkout, str(session.config.command), session.config)
+        schedule = ProgramSchedule([command], session.config, session.progress, patterns)
+        schedule.warm_up()
+        try:
+            schedule.measure_evenly(ROUNDS)
+        finally:
+            with uninterrupted():
+                (side,), (run,) = schedule.sides, schedule.runs()
+                run = recorded(session, run, checkout, branch)
+                run = replace(run, facts={**run.facts, **selection})
+                if side.rounds or side.is_broken:
+                    saver.save(run)
+    return [run]
+
+
+def _measure_suite(
     session: Session,
     saver: RunSaver,
     commit: str,
@@ -112,8 +158,6 @@ def _measure(
 ) -> list[Run]:
     with ExitStack() as cleanup:
         cleanup.callback(session.progress.end)
-        if note := session.uncommitted_note(commit, python):
-            session.progress.say(note)
         (build,) = cleanup.enter_context(session.builder.built({"head": commit}, {"head": python}))
         factories = [session.factory(build, place, cleanup) for place in build.environments]
         # One suite for every commit, as under asv: a history compares like with like.

@@ -23,11 +23,20 @@ FAILING_SHARE, MAX_ROUNDS = 0.2, 80
 Attempt = Callable[[SideState, Timeouts | None], Exception | None]
 
 
+def pairs_for_broken(total_rows: int) -> int:
+    """In this many pairs of processes one side must fail, and the other work."""
+    return math.ceil(math.log(max(total_rows, 1) / FALSE_BROKEN_RATE, PAYOFF))
+
+
+def failures_for_broken(total_rows: int) -> int:
+    """A side that works now and then must fail this often, and the other never."""
+    return math.ceil(math.log2(max(total_rows, 1) / FALSE_BROKEN_RATE))
+
+
 class FailureTest:
     def __init__(self, total_rows: int) -> None:
-        odds = max(total_rows, 1) / FALSE_BROKEN_RATE
-        self._pairs = math.ceil(math.log(odds, PAYOFF))
-        self._lone_failures = math.ceil(math.log2(odds))
+        self._pairs = pairs_for_broken(total_rows)
+        self._lone_failures = failures_for_broken(total_rows)
         self._proven: set[object] = set()
 
     def confirm(self, row: RowState, side: SideState, error: Exception, attempt: Attempt) -> bool:

@@ -39,6 +39,10 @@ def check_budget(seconds: float | None) -> None:
         raise InputError(f"--budget is a number of seconds above 0, not {seconds}")
 
 
+def suggested_budget(seconds: float) -> float:
+    return math.ceil(float(f"{BUDGET_MARGIN * seconds:.2g}"))
+
+
 def _cost_under_asv(side: SideState) -> float:
     start = ASV_FORK + side.set_up_cost
     if not side.case.benchmark.is_timed:
@@ -125,7 +129,7 @@ class Schedule:
         seconds = sum(costs[row] * missing[row] for row in costs)
         seconds += len(unreached) * usual * (MIN_ROUNDS + 2)
         seconds += 2 * self._start_time() * max([MIN_ROUNDS, *missing.values()])
-        return math.ceil(float(f"{BUDGET_MARGIN * (self._clock.spent + seconds):.2g}"))
+        return suggested_budget(self._clock.spent + seconds)
 
     def _start_time(self) -> float:
         return max([0, *(side.factory.start_time for row in self._rows for side in row.sides)])

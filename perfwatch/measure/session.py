@@ -4,17 +4,19 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from perfwatch.measure import plan
-from perfwatch.measure.build.builder import Build, Builder
+from perfwatch.measure.build.builder import Build, Builder, is_committed
 from perfwatch.measure.build.environments import Environment, matching_bases
 from perfwatch.measure.factory import WorkerFactory
 from perfwatch.measure.machine import identify
+from perfwatch.measure.program.options import FROM_FILE, ProgramOptions
 from perfwatch.measure.progress import Progress
 from perfwatch.measure.state import RowState, SideState
 from perfwatch.model import Run, Shard
@@ -64,24 +66,41 @@ class Session:
         progress: bool,
         verbose: bool = False,
         environments: Sequence[str] = (),
+        program: ProgramOptions = FROM_FILE,
     ) -> None:
         if sys.platform == "win32":
             raise OperationError("measuring needs Linux or macOS; on Windows, use WSL")
-        self.project = Project.find(config)
-        if self.project.asv_file is None:
+        self.project, self.given = Project.find(config), program
+        self.config = program.applied_to(self.project.config)
+        self.is_program = self.config.command is not None
+        if self.project.asv_file is None and not self.is_program:
             raise InputError(
                 f"no asv.conf.json in {Path.cwd()} or above it; name the file with --config, "
-                "or write one with `perfwatch init`"
+                "write one with `perfwatch init`, or measure a program with --command"
             )
-        self.config = self.project.config
+        self.refuse_for_program({"-E": environments})
         self.progress = Progress(quiet=not (progress or verbose), verbose=verbose)
         self.repository = self._repository()
-        self.builder = Builder(self.project, self.repository, self.progress, environments)
+        self._environments = environments
         self._snapshot: str | None = None
         self.machine = identify()
 
+    def refuse_for_program(self, options: Mapping[str, object]) -> None:
+        """`options` are those that only a suite has, with what the user gave for each."""
+        for name in (name for name, given in options.items() if given and self.is_program):
+            raise InputError(f"{name} is for an asv suite, and this project measures a command")
+
+    @cached_property
+    def builder(self) -> Builder:
+        return Builder(self.project, self.repository, self.progress, self._environments)
+
+    @cached_property
+    def commits_configure_themselves(self) -> bool:
+        """Whether each commit's own commands count. Edits that are not committed apply to all."""
+        return is_committed(self.project.config_file, self.repository)
+
     def _repository(self) -> Repository:
-        project, address = self.project, self.project.asv["repo"]
+        project, address = self.project, self.project.asv.get("repo", ".")
         if not (project.root / address).is_dir() and re.match(r"\w+://|[\w.@-]+:", address):
             if not project.mirror.is_dir():
                 self.progress.say("Cloning the project's repository")
@@ -96,7 +115,8 @@ class Session:
                 Repository(project.root / address).run("rev-parse", "--git-dir")
             except OperationError as error:
                 cause = str(error)
-            raise InputError(f'"repo" in {project.asv_file} is no usable git repository: {cause}')
+            place = f'"repo" in {project.asv_file}' if project.asv_file else project.root
+            raise InputError(f"{place} is no usable git repository: {cause}")
         return repository
 
     @property
@@ -116,7 +136,7 @@ class Session:
         if self.repository.path == self.project.mirror:
             raise InputError('--uncommitted needs a checkout, but asv\'s "repo" is an address')
         root, asv = self.project.root, self.project.asv
-        outputs = ((root / asv.get(f"{kind}_dir", kind)).resolve() for kind in ASV_OUTPUTS)
+        outputs = ((root / asv.get(f"{kind}_dir", kind)).resolve() for kind in ASV_OUTPUTS if asv)
         self._snapshot = self.repository.snapshot(outputs)
         return self._snapshot
 
@@ -138,7 +158,8 @@ class Session:
         if python or commit == self._snapshot or not self.is_checked_out(commit):
             return None
         changed = self.repository.run("diff", "--name-only", "-z", "HEAD").split("\0")
-        used = (self.working_suite(), self.project.asv_file, self.project.config_file)
+        suite = None if self.is_program else self.working_suite()
+        used = (suite, self.project.asv_file, self.project.config_file)
         paths = [self.repository.path / name for name in changed if name]
         if all(
             any(location and path.is_relative_to(location) for location in used) for path in paths
@@ -173,18 +194,27 @@ class Session:
         return self.repository.branch_of(revision) or os.environ.get("GITHUB_HEAD_REF") or revision
 
     def record(self, factory: WorkerFactory, sides: Iterable[SideState], branch: str | None) -> Run:
-        environment, commit = factory.environment, factory.build.commit
-        pull = re.fullmatch(r"refs/pull/(\d+)/\w+", os.environ.get("GITHUB_REF", ""))
-        return Run(
+        environment = factory.environment
+        run = Run(
             source=SOURCE,
             machine=self.machine.name,
             environment=environment.name,
-            commit=commit,
-            date=self.repository.date(commit),
-            measured_at=datetime.now(UTC),
-            branch=branch,
-            pull_request=int(pull[1]) if pull and branch else None,
             facts={**factory.facts, **self.machine.facts, "python": environment.python_version},
             packages=environment.packages or {},
             results=tuple(r for p in sides if p.factory is factory and (r := p.result())),
+        )
+        return self.of_commit(run, factory.build.commit, branch)
+
+    def of_commit(self, run: Run, commit: str, branch: str | None) -> Run:
+        """The run, as measured just now at this commit."""
+        pull = re.fullmatch(r"refs/pull/(\d+)/\w+", os.environ.get("GITHUB_REF", ""))
+        return replace(
+            run,
+            source=SOURCE,
+            commit=commit,
+            date=self.repository.date(commit),
+            measured_at=datetime.now(UTC),
+            label=None,
+            branch=branch,
+            pull_request=int(pull[1]) if pull and branch else None,
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 from perfwatch.formats.asv_names import differing_keys
 from perfwatch.measure.build.builder import Build
 from perfwatch.measure.build.environments import Environment
+from perfwatch.measure.program.options import FROM_FILE, ProgramOptions
 from perfwatch.measure.session import Session, existing_python, find_python
 from perfwatch.model import UNCOMMITTED, Side
 from perfwatch.model.errors import InputError
@@ -23,6 +24,7 @@ class Request:
     environments: Sequence[str] = ()
     base_python: str | Path | None = None
     head_python: str | Path | None = None
+    program: ProgramOptions = FROM_FILE
 
 
 class Sides:
@@ -33,7 +35,12 @@ class Sides:
     ) -> None:
         self._pythons = _pythons(request)
         specs = () if self._pythons["head"] else request.environments
-        self.session = Session(config, progress=progress, verbose=verbose, environments=specs)
+        self.session = Session(
+            config, progress=progress, verbose=verbose, environments=specs, program=request.program
+        )
+        self.session.refuse_for_program(
+            {"-E": request.environments, "--head-python": request.head_python}
+        )
         self.base, self.head = _resolve(self.session, request)
         self.commits = {"base": str(self.base.commit), "head": str(self.head.commit)}
         is_one_commit = self.base.commit == self.head.commit

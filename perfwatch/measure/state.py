@@ -18,6 +18,7 @@ MAX_WARNINGS = 4
 LONG_SECONDS, NO_GAIN = 0.25, 0.01
 # A value that this many runs of setup_cache gave alike is a count, and not a measurement.
 RUNS_FOR_A_COUNT = 3
+FLAKY = "flaky; only its good samples count"
 KEPT_SETUP = "setup is slow, so several calls were timed after each; `number = 1` prevents that"
 
 
@@ -121,7 +122,7 @@ class SideState:
         benchmark, warnings = self.case.benchmark, list(self.warnings.values())
         if self.works and self.failed_visits:
             error = self.last_error.rpartition("\n")[2]
-            warnings.append(f"flaky; only its good samples count: {error}")
+            warnings.append(f"{FLAKY}: {error}")
         if self.works and self.kept_setup_cost:
             warnings.append(KEPT_SETUP)
         return Result(

@@ -35,6 +35,7 @@ class Diagnosis:
     format: Literal[1] = 1
     checks: tuple[Check, ...]
     rows: tuple[RowNoise, ...] = ()
+    seen_within: int | None = None  # the rounds that `smallest_seen` is for
 
     @property
     def failed(self) -> bool:

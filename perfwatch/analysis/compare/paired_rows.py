@@ -61,7 +61,7 @@ def judge_pairs(
             measured.append(match)
         else:
             rows.append(row)
-    changes = [_round_changes(match, keep_gaps=is_program) for match in measured]
+    changes = [round_changes(match, keep_gaps=is_program) for match in measured]
     thresholds = [log_threshold(match.criterion(config).threshold) for match in measured]
     state = paired.assess(
         paired.as_table([*changes, *(one.changes for one in sums)]),
@@ -115,7 +115,7 @@ def _with_findings(row: Row, known: Row | None) -> Row:
     return replace(row, affected=known.affected, causes=causes, profile=known.profile)
 
 
-def _round_changes(match: Match, *, keep_gaps: bool) -> list[float]:
+def round_changes(match: Match, *, keep_gaps: bool = False) -> list[float]:
     assert match.base and match.head
     rounds = zip(match.base.samples, match.head.samples, strict=False)
     return [

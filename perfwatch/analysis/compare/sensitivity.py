@@ -14,6 +14,20 @@ PERCENTS = (0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 20, 30, 50, 100, 200)
 SEEN_SHARE, ROUNDS, PROGRAM_ROUNDS = 0.8, 30, min(LOOKS)
 TRIALS, MAX_ROWS = 50, 400
 
+# From this many rounds, a program's slowdown of this many times the noise between its runs is
+# flagged nine times in ten. evaluation/programs.py shows it.
+NOISES_PROVEN = {8: 30, 11: 3, 16: 2.5, 24: 2}
+
+
+def what_rounds_prove(rounds: int) -> str:
+    """For a program, to follow "can"."""
+    if rounds < MIN_ROUNDS:
+        return f"give no verdict: that takes {MIN_ROUNDS}"
+    if rounds < min(NOISES_PROVEN):
+        return "rule a slowdown out, but not prove one"
+    factor = min(factor for least, factor in NOISES_PROVEN.items() if rounds >= least)
+    return f"prove a slowdown of about {factor:g} times the noise between runs"
+
 
 def round_noise(changes: Sequence[float]) -> float:
     """The standard deviation of a round, in percent, from the median so that outliers pass."""

@@ -8,11 +8,14 @@ from perfwatch.commands.doctor import noise, runner
 from perfwatch.forge import job
 from perfwatch.measure import plan
 from perfwatch.measure.build.tools import environment_tool
+from perfwatch.measure.program.options import ProgramOptions
 from perfwatch.measure.schedule import check_budget
 from perfwatch.model.diagnosis import Check, Diagnosis, Health
 from perfwatch.model.errors import PerfwatchError
 from perfwatch.project import Project
+from perfwatch.project.git import Repository
 from perfwatch.report import count
+from perfwatch.starter.renewal import check_ci_files
 from perfwatch.store.database import Location, open_database
 from perfwatch.store.timeline import Timeline
 
@@ -24,6 +27,10 @@ def doctor(
     bench: str | Sequence[str] = (),
     budget: float = DEFAULT_BUDGET,
     python: str | Path | None = None,
+    command: str | None = None,
+    build_command: str | None = None,
+    command_timeout: float | None = None,
+    unit: str | None = None,
     db: str | Path | None = None,
     config: str | Path | None = None,
     progress: bool = False,
@@ -32,17 +39,18 @@ def doctor(
     check_budget(budget)
     patterns = plan.compile_patterns((bench,) if isinstance(bench, str) else bench)
     project = Project.find(config)
-    checks = [*_setup_checks(project, db), *runner.checks()]
+    program = ProgramOptions(command, build_command, command_timeout, unit)
+    checks = [*_setup_checks(project, program, db), *runner.checks()]
     try:
-        found = noise.examine(project, patterns, budget, python, progress=progress)
+        found = noise.examine(project, program, patterns, budget, python, progress=progress)
     except PerfwatchError as error:
         found = Diagnosis(checks=(Check("noise", Health.FAILED, f"not measured: {error}"),))
     return Diagnosis(checks=(*checks, *found.checks), rows=found.rows)
 
 
-def _setup_checks(project: Project, db: Location) -> Iterator[Check]:
+def _setup_checks(project: Project, program: ProgramOptions, db: Location) -> Iterator[Check]:
     questions: dict[str, Callable[[], tuple[str, str | None]]] = {
-        "project": partial(_configuration, project),
+        "project": partial(_configuration, project, program),
         "git": partial(_history, project),
         "database": partial(_database, project, db),
         "token": partial(_token, project),
@@ -53,10 +61,20 @@ def _setup_checks(project: Project, db: Location) -> Iterator[Check]:
             yield Check(subject, Health.WARNING if advice else Health.OK, finding, advice)
         except (PerfwatchError, OSError) as error:
             yield Check(subject, Health.FAILED, str(error))
+    if (repository := Repository.around(project.root)) and (
+        check := check_ci_files(repository.path)
+    ):
+        yield check
 
 
-def _configuration(project: Project) -> tuple[str, str | None]:
-    threshold = project.config.threshold
+def _configuration(project: Project, program: ProgramOptions) -> tuple[str, str | None]:
+    config = program.applied_to(project.config)
+    threshold = config.threshold
+    if config.command:
+        return (
+            f"{project.name}, measured by `{config.command}`, with a threshold of {threshold:g}%",
+            None,
+        )
     if project.asv_file is None:
         return "there is no asv.conf.json here", "`perfwatch init` writes one, with a first suite"
     tool = environment_tool(project.asv)
@@ -68,7 +86,7 @@ def _history(project: Project) -> tuple[str, str | None]:
     if repository is None:
         return "no repository is at hand", "only commits can be measured: check the project out"
     if (tip := project.main_tip()) is None:
-        return "main is not found", 'fetch it, or name it first in "branches" of asv.conf.json'
+        return "main is not found", "fetch it, or name it as `main_branch` in perfwatch.toml"
     finding = f"main is at {tip[:8]}, with {count(len(repository.first_parents(tip)), 'commit')}"
     if repository.is_shallow():
         return (

@@ -121,8 +121,7 @@ class _Slot:
             commit=self.commit,
         )
         varied = differing_keys(reply["matrix"])
-        listing = Repository(self.source).run("submodule", "status", "--recursive").splitlines()
-        submodules = {f"submodule {line.split()[1]}": line.strip()[:8] for line in listing}
+        submodules = submodule_versions(self.source)
         environments, root = [], str(self.builder.project.root)
         for entry in reply["environments"]:
             environment = Environment(
@@ -179,10 +178,8 @@ class Builder:
         inside = project.asv_file.is_relative_to(repository.path)
         self.config_path = project.asv_file.relative_to(repository.path) if inside else None
         # Settings that are not committed apply to both sides.
-        path = str(self.config_path)
-        committed = inside and repository.ask("ls-files", "--", path)
-        edited = not committed or repository.ask("status", "--porcelain", "--", path)
-        self.uncommitted_settings = project.asv if edited else None
+        is_own = is_committed(project.asv_file, repository)
+        self.uncommitted_settings = None if is_own else project.asv
 
     @contextmanager
     def built(
@@ -193,21 +190,14 @@ class Builder:
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / "lock").open("w") as lock:
             while True:
-                self._lock(lock.fileno(), fcntl.LOCK_SH)
+                take_lock(lock.fileno(), fcntl.LOCK_SH, self.progress)
                 builds = [build for slot in slots if (build := slot.finished())]
                 if len(builds) == len(slots):
                     break
-                self._lock(lock.fileno(), fcntl.LOCK_EX)
+                take_lock(lock.fileno(), fcntl.LOCK_EX, self.progress)
                 self._build([slot for slot in slots if not slot.finished()])
                 self._build(_stale(slots))
             yield [slot.ready(build) for slot, build in zip(slots, builds, strict=True)]
-
-    def _lock(self, descriptor: int, kind: int) -> None:
-        try:
-            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self.progress.say("Waiting for another perfwatch that uses this project's builds")
-            fcntl.flock(descriptor, kind)
 
     def _build(self, slots: list[_Slot]) -> None:
         # conda's package cache does not allow two installs at once.
@@ -223,6 +213,30 @@ class Builder:
                 raise
         for failure in filter(None, reversed(failures)):
             raise failure
+
+
+def take_lock(descriptor: int, kind: int, progress: Progress) -> None:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        progress.say("Waiting for another perfwatch that uses this project's builds")
+        fcntl.flock(descriptor, kind)
+
+
+def is_committed(file: Path, repository: Repository) -> bool:
+    """Whether the repository has the file just as the working tree does."""
+    if not file.is_relative_to(repository.path):
+        return False
+    path = str(file.relative_to(repository.path))
+    is_tracked = repository.ask("ls-files", "--", path)
+    return bool(is_tracked) and not repository.ask("status", "--porcelain", "--", path)
+
+
+def submodule_versions(source: Path) -> dict[str, str]:
+    if not (source / ".gitmodules").exists():
+        return {}
+    listing = Repository(source).run("submodule", "status", "--recursive").splitlines()
+    return {f"submodule {line.split()[1]}": line.strip()[:8] for line in listing}
 
 
 def _stale(slots: list[_Slot]) -> list[_Slot]:

@@ -61,17 +61,21 @@ class Environment:
 
     def caching_in(self, folder: Path) -> "Environment":
         own = folder / digest([self.name, self.interpreter.executable, self.packages])
-        folders = {name: own / name.lower() for name in CACHE_VARIABLES}
-        for path in folders.values():
-            path.mkdir(parents=True, exist_ok=True)
-        paths = {name: str(path) for name, path in folders.items()}
-        given = {**os.environ, **self.interpreter.variables}
-        defaults = {name: value for name, value in DEFAULT_VARIABLES.items() if name not in given}
-        return self.setting(GT4PY_BUILD_CACHE_LIFETIME="persistent", **defaults, **paths)
+        return self.setting(**cache_variables(own, {**os.environ, **self.interpreter.variables}))
 
     def setting(self, **variables: str) -> "Environment":
         merged = {**self.interpreter.variables, **variables}
         return replace(self, interpreter=Interpreter(self.interpreter.executable, merged))
+
+
+def cache_variables(folder: Path, given: Mapping[str, str]) -> dict[str, str]:
+    """What keeps generated code in `folder`. `given` are the variables that are set already."""
+    folders = {name: folder / name.lower() for name in CACHE_VARIABLES}
+    for path in folders.values():
+        path.mkdir(parents=True, exist_ok=True)
+    defaults = {name: value for name, value in DEFAULT_VARIABLES.items() if name not in given}
+    paths = {name: str(path) for name, path in folders.items()}
+    return {"GT4PY_BUILD_CACHE_LIFETIME": "persistent", **defaults, **paths}
 
 
 def _normalised(name: str) -> str:

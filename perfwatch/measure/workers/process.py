@@ -191,7 +191,7 @@ class WorkerProcess(Worker):
 
     def _read_line(self, timeouts: Timeouts) -> bytes:
         start, received = time.monotonic(), b""
-        activity = _Activity(self._process)
+        activity = Activity(self._process)
         while not received.endswith(b"\n"):
             now = time.monotonic()
             if now >= timeouts.deadline:
@@ -258,7 +258,7 @@ def cause_of_death(code: int | None) -> str:
     return f"the process ended with exit code {code}"
 
 
-class _Activity:
+class Activity:
     """Tells a first call that is still compiling from one that hangs."""
 
     def __init__(self, process: subprocess.Popen[bytes]) -> None:

@@ -42,6 +42,13 @@ def kill_tree(process: subprocess.Popen[bytes]) -> None:
     process.wait()
 
 
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
 class Children:
     """A process and all that it starts.
 
@@ -82,6 +89,18 @@ class Children:
         while self.leader.poll() is None and time.monotonic() < deadline:
             time.sleep(0.002)
         return self.leader.returncode is not None
+
+    def terminate(self, seconds: float) -> None:
+        """Ask them all to end, and wait that long for it. `kill` must follow."""
+        self.remember()
+        if mps.is_running():
+            mps.terminate_clients({member.pid for member in self._remembered})
+        for member in self._remembered:
+            with contextlib.suppress(psutil.Error):
+                member.terminate()
+        deadline = time.monotonic() + seconds
+        while any(map(_is_alive, self._remembered)) and time.monotonic() < deadline:
+            time.sleep(0.01)
 
     def kill(self) -> None:
         if mps.is_running():

@@ -1,0 +1,1 @@
+"""A program that a command starts, measured in place of an asv suite."""

@@ -1,0 +1,90 @@
+"""Runs one of the user's commands to its end, and leaves none of its processes."""
+
+import os
+import random
+import select
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from perfwatch.measure.workers.process import (
+    EXIT_SECONDS,
+    POLL_SECONDS,
+    Activity,
+    FailedError,
+    HungError,
+    OutOfTimeError,
+    Timeouts,
+    cause_of_death,
+    last_lines,
+)
+from perfwatch.measure.workers.signals import Children
+from perfwatch.measure.workers.variables import outside_launcher
+from perfwatch.project.git import unattached_environ
+
+SCRIPT = Path(__file__).with_name("timed_shell.py")
+
+
+class Usage(NamedTuple):
+    seconds: float
+    peak_bytes: int  # of the largest process
+
+
+def run_shell(
+    command: str,
+    folder: Path,
+    variables: Mapping[str, str],
+    log: Path,
+    timeouts: Timeouts,
+    on_wait: Callable[[], None] = lambda: None,
+) -> Usage:
+    """Raises FailedError, with the last lines of `log`, unless it exits with 0."""
+    environ = {**outside_launcher(unattached_environ()), **variables, "PWD": str(folder)}
+    environ.pop("PERFWATCH_DB", None)  # its password could reach a report through an error
+    # The environment's size shifts the stack, which must not favour one side for good.
+    environ["PERFWATCH_PADDING"] = "x" * random.SystemRandom().randrange(4096)
+    log.unlink(missing_ok=True)
+    with ExitStack() as cleanup:
+        output = cleanup.enter_context(log.open("a+b"))
+        report, theirs = os.pipe()
+        cleanup.callback(os.close, report)
+        try:
+            words = [sys.executable, "-I", "-S", str(SCRIPT), command, str(theirs)]
+            children = Children(words, environ, folder, output, (theirs,))
+        finally:
+            os.close(theirs)
+        cleanup.callback(children.kill)
+        try:
+            reported = _wait(report, children, timeouts, on_wait).split()
+        except BaseException as error:
+            # srun and mpiexec end their ranks on other nodes only if they are given the chance.
+            lines = last_lines(output)
+            children.terminate(EXIT_SECONDS)
+            if isinstance(error, HungError):
+                raise HungError("\n".join([*lines, str(error)])) from None
+            raise
+        code = int(reported[0]) if reported else children.leader.wait() or 1
+        if code:
+            raise FailedError("\n".join([*last_lines(output), cause_of_death(code)]))
+        return Usage(float(reported[1]), int(reported[2]))
+
+
+def _wait(
+    report: int, children: Children, timeouts: Timeouts, on_wait: Callable[[], None]
+) -> bytes:
+    start, activity = time.monotonic(), Activity(children.leader)
+    while True:
+        now = time.monotonic()
+        if now >= timeouts.deadline:
+            raise OutOfTimeError
+        if now - start > timeouts.seconds and not activity.is_still_working(now - start, timeouts):
+            limit = timeouts.stated or timeouts.seconds
+            raise HungError(f"timed out (command_timeout {limit:g} s)")
+        wait = min(POLL_SECONDS, timeouts.seconds, timeouts.deadline - now)
+        has_ended = select.select([report], [], [], wait)[0]
+        on_wait()
+        if has_ended:
+            return os.read(report, 1024)

@@ -1,0 +1,25 @@
+"""Runs a shell command, and reports its exit code, wall time and peak memory on a descriptor.
+
+It is started by path. A process inherits the peak memory of its parent, so this small one stands
+between perfwatch and the command.
+"""
+
+import os
+import signal
+import sys
+import time
+
+
+def main(command: str, descriptor: int) -> None:
+    os.set_inheritable(descriptor, False)
+    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+    start = time.perf_counter()
+    pid = os.posix_spawn("/bin/sh", ["sh", "-c", command], os.environ, setsigdef=ignored_by_python)
+    _, status, usage = os.wait4(pid, 0)
+    seconds = time.perf_counter() - start
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    os.write(descriptor, f"{os.waitstatus_to_exitcode(status)} {seconds!r} {peak}".encode())
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

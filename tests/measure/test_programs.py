@@ -1,0 +1,271 @@
+"""`--command` with real checkouts and processes. The program reports times that its commit sets."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+import perfwatch
+from perfwatch import BuildError, InputError
+from perfwatch.measure.program import schedule
+from perfwatch.measure.workers.signals import time_limit
+
+RUN = 'echo "$PWD $PERFWATCH_CACHE_DIR" >> "$LOG"; . ./model.sh'
+SETTINGS = f"command = '{RUN}'\nunit = 'ms'\n"
+
+
+def timers(**milliseconds):
+    """A line of shell that writes Bencher's format, with 10 calls of each timer."""
+    rows = {
+        n: {"latency": {"value": v}, "num_calls": {"value": 10}} for n, v in milliseconds.items()
+    }
+    return f"echo '{json.dumps(rows)}' > \"$PERFWATCH_OUTPUT\""
+
+
+USUAL = timers(advect=2, diffuse=4)
+FOURTH_RUN = "echo >> runs; [ $(wc -l < runs) = 4 ]"
+
+
+class Model:
+    def __init__(self, repository, log):
+        self.repository, self.path, self.log = repository, repository.path, log
+
+    def write(self, base=USUAL, head=USUAL, settings=SETTINGS, head_files=None, **files):
+        self.base = self.repository.commit({"model.sh": base, "perfwatch.toml": settings, **files})
+        self.repository.git("switch", "--quiet", "--create", "feature")
+        self.head = self.repository.commit({"model.sh": head, **(head_files or {})})
+        return self
+
+    def rows(self, **options):
+        self.comparison = perfwatch.continuous("main", **options)
+        return {row.name: row for row in self.comparison.rows}
+
+    def runs(self):
+        """The folder and the cache of each run so far."""
+        lines = self.log.read_text().splitlines() if self.log.exists() else []
+        return [tuple(map(Path, line.split())) for line in lines]
+
+
+@pytest.fixture
+def model(repository, tmp_path, monkeypatch):
+    monkeypatch.chdir(repository.path)
+    monkeypatch.setenv("LOG", str(tmp_path / "log"))
+    return Model(repository, tmp_path / "log")
+
+
+def is_alive(pid):
+    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+
+
+def test_a_slower_timer_is_flagged_stored_and_drawn_against_the_reference(model, tmp_path, capsys):
+    compiling = f'[ -e "$PERFWATCH_CACHE_DIR/code" ] || {timers(advect=900, diffuse=4)}'
+    head = f'{timers(advect=2, diffuse=5)}; {compiling}; touch "$PERFWATCH_CACHE_DIR/code"'
+    reference = {name: {"latency": {"value": 10}} for name in ("advect", "hdiff")}
+    more = "build_command = 'echo built >> built'\nreference_file = 'acc.json'\n"
+    mapping = "[mapping]\nhdiff = 'diffuse'"
+    model.write(
+        head=head, settings=SETTINGS + more + mapping, **{"acc.json": json.dumps(reference)}
+    )
+
+    rows = model.rows(html=tmp_path / "out.html", budget=1e5, progress=True)
+
+    assert (rows["advect"].verdict, rows["advect"].ratio) == ("unchanged", 1)
+    assert (rows["hdiff"].verdict, rows["hdiff"].speedup) == ("regressed", pytest.approx(2))
+    (total,) = model.comparison.totals
+    assert (total.verdict, total.ratio) == ("regressed", pytest.approx(7 / 6))
+    assert len(model.runs()) == 2 * (rows["hdiff"].rounds + 1) == 2 * (total.rounds + 1)
+    (base, base_cache), (head, head_cache) = sorted(set(model.runs()))
+    assert len(str(base)) == len(str(head)) and base_cache != head_cache
+    rounds = [{first, second} for first, second in zip(*[iter(model.runs())] * 2, strict=True)]
+    assert all(len(sides) == 2 for sides in rounds)
+    assert len({folder for folder, _ in model.runs()[2::2]}) == 2, "either side may go first"
+    assert "the budget allows 200 rounds, which can prove" in capsys.readouterr().err
+    assert "hdiff" in (tmp_path / "out.html").read_text()
+    stored = perfwatch.compare("main", "HEAD")
+    assert (stored.rows, stored.totals) == (model.comparison.rows, model.comparison.totals)
+    assert stored.reference.name == "acc.json"
+
+    model.rows(bench="advect")
+    assert [(side / "built").read_text() for side in (base, head)] == ["built\n"] * 2
+
+
+def test_without_a_file_the_rows_are_wall_time_and_peak_memory(model):
+    hold = f"{sys.executable} -S -c 'b\"x\" * 40_000_000'"
+    model.write("true", hold, settings="[[benchmark]]\npattern = 'wall'\nthreshold = 999")
+    with time_limit(None):
+        rows = model.rows(command="sh model.sh", bench="peak")
+    assert rows["peak_memory"].verdict == "regressed"
+    assert rows["peak_memory"].base < 30e6 < 40e6 < rows["peak_memory"].head, "not perfwatch's own"
+    assert model.comparison.command_options == ("--command", "sh model.sh")
+    (run,) = perfwatch.run("main", command="sleep 0.05")
+    wall = next(result for result in run.results if result.benchmark == "wall_time")
+    assert len(wall.samples) == 3 and wall.value >= 0.05
+
+
+def test_each_side_has_its_submodules_and_its_own_build_command(model, tmp_path, new_repository):
+    library = new_repository(tmp_path / "library")
+    library.commit({"kernel.sh": USUAL})
+    model.repository.git(
+        "-c", "protocol.file.allow=always", "submodule", "add", library.path, "lib"
+    )
+    old, new = (f"{SETTINGS}build_command = 'cp lib/{n}.sh model.sh'" for n in ("kernel", "fused"))
+    model.write("", "", settings=old)
+    library.commit({"kernel.sh": None, "fused.sh": timers(advect=1, diffuse=4)})
+    model.repository.git("-C", "lib", "pull", "--quiet")
+    model.repository.commit({"perfwatch.toml": new})
+    assert model.rows()["advect"].verdict == "improved"
+    assert any("submodule lib" in note for note in model.comparison.notes)
+
+
+def test_a_row_is_its_slowest_ranks(model):
+    def ranks(*lines):
+        return "\n".join(line.replace('PUT"', f'PUT.{rank}"') for rank, line in enumerate(lines))
+
+    base = ranks(timers(halo=1, step=4), timers(halo=3, step=4))
+    rows = model.write(base, ranks(timers(halo=3, step=4), timers(halo=1, step=8))).rows()
+    assert (rows["halo"].verdict, rows["halo"].head) == ("unchanged", 0.003)
+    assert (rows["step"].verdict, rows["step"].ratio) == ("regressed", pytest.approx(2))
+
+
+def test_a_command_that_fails_on_head_alone_is_broken_with_its_last_lines(model):
+    rows = model.write(head="echo starting; echo 'NaN in theta' >&2; exit 7").rows()
+    assert {row.verdict for row in rows.values()} == {"broken"} and model.comparison.got_worse
+    assert rows["advect"].reason == "starting\nNaN in theta\nthe process ended with exit code 7"
+    assert len(model.runs()) == 12
+
+
+def test_base_runs_its_own_command_where_it_lacks_what_heads_needs(model):
+    new = {"perfwatch.toml": "command = 'sh new.sh'\nunit = 'ms'", "new.sh": USUAL}
+    assert model.write(head_files=new).rows()["advect"].verdict == "unchanged"
+    assert "base's own was used" in model.comparison.notes[0]
+
+
+def test_a_hang_is_ended_with_all_its_children(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(schedule.failures, "pairs_for_broken", lambda rows: 1)
+    pids = tmp_path / "pids"
+    head = f"setsid sleep 600 & echo $! $$ > {pids}; echo waiting for rank 3; sleep 600"
+    timeouts = schedule.ProgramSchedule._timeouts
+
+    def short_on_head(self, side):
+        return schedule.Timeouts(0.5) if side is self.sides[1] else timeouts(self, side)
+
+    monkeypatch.setattr(schedule.ProgramSchedule, "_timeouts", short_on_head)
+    row = model.write(head=head).rows()["advect"]
+    assert row.verdict == "broken" and row.reason.endswith("timed out (command_timeout 0.5 s)")
+    assert not pids.exists() or not any(is_alive(int(pid)) for pid in pids.read_text().split())
+
+
+@pytest.mark.parametrize(
+    ("head", "cause"),
+    [
+        (USUAL.replace("}}}", ""), "result.json: not valid JSON, perhaps cut short"),
+        (': > "$PERFWATCH_OUTPUT"', "the file is empty"),
+        ('echo "[1]" > "$PERFWATCH_OUTPUT"', "not a result file of a known format"),
+        (f'{USUAL}; touch -t 202001010000 "$PERFWATCH_OUTPUT"', "stale: written"),
+        (timers(a=1.23456, b=2.34567, c=3.45678), "stale: an earlier run gave the very same times"),
+        (f"[ -e once ] || {USUAL}; touch once", "was 1 after its first run, and is 0 now"),
+        ("true", "on base, but not on head"),
+    ],
+)
+def test_faulty_output_is_an_error_that_names_the_cause(model, head, cause):
+    with pytest.raises(InputError, match=cause):
+        model.write(head=head).rows()
+
+
+def test_faulty_output_in_a_later_round_loses_no_finished_one(model):
+    model.write(head=f'{USUAL}; {FOURTH_RUN} && : > "$PERFWATCH_OUTPUT"; true')
+    with pytest.raises(InputError, match="output on head"):
+        model.rows()
+    stored = perfwatch.compare("main", "HEAD")
+    assert stored.rows[0].rounds == 2 and "an error ended" in stored.shortfall
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"shard": (1, 2)}, "--shard is for an asv suite"),
+        ({"environments": "conda:3.12"}, "-E is for an asv suite"),
+        ({"command": " "}, "--command: String should have at least 1"),
+        ({"command_timeout": -1}, "--command-timeout: Input should be greater than 0"),
+        ({"reference": "missing.json"}, "missing.json: no such file"),
+    ],
+)
+def test_wrong_usage_is_named_before_anything_runs(model, options, words):
+    with pytest.raises(InputError, match=words):
+        model.write().rows(**options)
+    assert not model.runs()
+
+
+def test_a_failed_build_shows_its_last_lines(model):
+    with pytest.raises(BuildError, match=r"does not build(.|\n)*no nvcc\n.*exit code 2"):
+        model.write().rows(build_command="echo no nvcc; exit 2")
+
+
+def test_sigterm_to_all_processes_keeps_the_finished_rounds(model, tmp_path):
+    """As at Slurm's time limit."""
+    pid = tmp_path / "pid"
+    stall = f"echo $$ > {pid}.new; mv {pid}.new {pid}; sleep 600"
+    model.write(head=f"{USUAL}; {FOURTH_RUN} && {{ {stall}; }}; true")
+    command = [
+        sys.executable,
+        "-m",
+        "perfwatch",
+        "continuous",
+        "main",
+        "--run-files",
+        tmp_path / "runs",
+    ]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while not pid.exists() and process.poll() is None:
+            time.sleep(0.05)
+        for member in reversed(
+            [psutil.Process(process.pid), *psutil.Process(process.pid).children(True)]
+        ):
+            if is_alive(member.pid):
+                os.kill(member.pid, signal.SIGTERM)
+    assert process.returncode == 3 and not is_alive(int(pid.read_text()))
+    (file,) = (tmp_path / "runs").iterdir()
+    assert {
+        row["rounds"] for row in json.loads(file.read_text())["paired_run"]["comparison"]["rows"]
+    } == {2}
+
+
+def test_a_time_limit_ends_a_run_and_starts_no_other(model):
+    model.write(head="sleep 600")
+    with time_limit(0.3) as limit:
+        try:
+            assert "interrupted" in perfwatch.continuous("main").shortfall
+        except KeyboardInterrupt:
+            assert not model.runs(), "only while it builds is there nothing to return"
+        assert limit.has_passed
+        with pytest.raises(KeyboardInterrupt):
+            perfwatch.run("main")
+
+
+def test_run_and_bisect(model):
+    slower = timers(advect=3, diffuse=4)
+    commits = [model.repository.commit({"model.sh": USUAL, "perfwatch.toml": SETTINGS})]
+    commits += [model.repository.commit({"model.sh": line}) for line in (slower, slower)]
+    runs = perfwatch.run(f"{commits[0]}..main")
+    assert [run.commit for run in runs] == commits[1:] and runs[0].branch is None
+    assert [(one.value, one.calls) for one in runs[0].results] == [(0.003, 10), (0.004, 10)]
+    assert perfwatch.bisect("advect", commits[0], "main").commit == commits[1]
+
+
+def test_init_and_doctor(model, monkeypatch):
+    monkeypatch.setattr("perfwatch.analysis.compare.sensitivity.ROUNDS", 4)
+    monkeypatch.setattr("perfwatch.analysis.compare.sensitivity.TRIALS", 5)
+    model.repository.commit({"model.sh": USUAL})
+    done = perfwatch.init(command=RUN, unit="ms", install_from="git+https://example.invalid/p.git")
+    assert {path.suffix for path in done.written} == {".toml", ".yml"}
+    model.repository.commit()
+    found = perfwatch.doctor(budget=1e5)
+    checks = {check.subject: check for check in found.checks}
+    assert not found.failed and checks["command"].finding.startswith("2 rows, from its file")
+    assert {row.name: row.rounds for row in found.rows} == {"advect": 4, "diffuse": 4}
