@@ -105,11 +105,12 @@ class Assessment:
 
 
 def assess(
-    changes: Floats, thresholds: Floats, shards: int = 1, *, whole_runs: bool = False
+    changes: Floats, thresholds: Floats, shards: int = 1, *, whole_runs: bool = False, totals: int = 0
 ) -> Assessment:
     """It may be asked after every round, at no cost in error. The shards share the error rate.
 
     With `whole_runs` each column comes from one pair of processes, as a program's rounds do.
+    Its last `totals` rows are sums of the others.
     """
     summary = _summarise(changes)
     candidates = np.abs(summary.change) > thresholds
@@ -123,7 +124,7 @@ def assess(
     evidence = np.full(len(changes), -np.inf)
     evidence[candidates] = log_evidence(changes[candidates] * direction[:, None], shares)
     if whole_runs:
-        is_proven = swaps.proven_directions(changes) * summary.change > 0
+        is_proven = swaps.proven_directions(changes, totals) * summary.change > 0
         evidence += math.log(swaps.SEQUENTIAL_SHARE)
         evidence[is_proven] = np.maximum(evidence[is_proven], 0)
     critical = stdtrit(np.arange(changes.shape[1]), 0.975)[summary.freedom]

@@ -68,6 +68,7 @@ def judge_pairs(
         np.array([*thresholds, *(one.threshold for one in sums)]),
         shards,
         whole_runs=is_program,
+        totals=len(sums),
     )
     found = list(zip(state.estimates(), state.rounds.tolist(), state.is_probable, strict=True))
     rows += [

@@ -20,25 +20,28 @@ SEQUENTIAL_SHARE = 1 - sum(2.0**-bits for bits in LOOKS.values()) / FALSE_FLAG_R
 TIE = 1 + 1e-9
 
 
-def proven_directions(changes: Floats) -> Floats:
-    """For each row 1 or -1 if a look has proven an increase or a decrease, else 0."""
+def proven_directions(changes: Floats, totals: int = 0) -> Floats:
+    """For each row 1 or -1 if a look has proven an increase or a decrease, else 0.
+
+    The last `totals` rows are sums of the others.
+    """
     directions = np.zeros(len(changes))
     for rounds in LOOKS:
         if rounds <= changes.shape[1] and len(changes):
-            found = _look(np.nan_to_num(changes[:, :rounds]))
+            found = _look(np.nan_to_num(changes[:, :rounds]), totals)
             directions = np.where(found, found, directions)
     return directions
 
 
-def _look(changes: Floats) -> Floats:
+def _look(changes: Floats, totals: int) -> Floats:
     rounds, sums, squares = changes.shape[1], changes.sum(axis=1), (changes**2).sum(axis=1)
+    # The score is Student's t, with at least the median row's variance, since one row of many is
+    # quiet by chance. A total is quiet for a reason. This decides the power, never the error rate.
+    least = np.median(squares) / rounds * (np.arange(len(changes)) < len(changes) - totals) + 1e-12
 
-    def score(totals: Floats) -> Floats:
-        # Student's t, with at least the median row's variance: one row of many is quiet by
-        # chance. The choice of the score decides the test's power, never its error rate.
-        variances = (squares - totals**2 / rounds) / (rounds - 1)
-        least = max(np.median(squares) / rounds, 1e-12)
-        scores: Floats = totals / np.sqrt(np.maximum(variances, least))
+    def score(signed: Floats) -> Floats:
+        variances = (squares - signed**2 / rounds) / (rounds - 1)
+        scores: Floats = signed / np.sqrt(np.maximum(variances, least))
         return scores
 
     measured, swapped = score(np.abs(sums)), score(np.abs(changes @ _swaps(rounds)).max(axis=1))
