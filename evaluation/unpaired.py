@@ -116,7 +116,7 @@ def as_history(commits, names):
         columns=tuple(Column(name, {}, unit_of(name)) for name in names),
         values=values,
         runs={},
-        **dict.fromkeys(("failed", "versions", "numbers", "run_ids"), zeros),
+        **dict.fromkeys(("failed", "skipped", "versions", "numbers", "calls", "run_ids"), zeros),
     )
 
 

@@ -122,6 +122,13 @@ class ChangeSearch:
         return next(labelled, None)
 
     def _notes(self) -> Iterable[str]:
+        yield from self._too_few()
+        if left_out := self._timeline.left_out:
+            reasons = ", ".join(f"{number:,} {why}" for why, number in left_out.most_common())
+            total = left_out.total()
+            yield f"{total:,} {'run is' if total == 1 else 'runs are'} left out: {reasons}."
+
+    def _too_few(self) -> Iterable[str]:
         if not self._commits:
             yield "No results of main are stored; run `perfwatch run` or `perfwatch ingest` first."
         elif self._longest < 2 * SHORTEST_LEVEL:

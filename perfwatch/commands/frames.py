@@ -11,7 +11,6 @@ from perfwatch.commands.changes import changes
 from perfwatch.model import Change, case_name
 from perfwatch.project import Project
 from perfwatch.store.database import Location, read_database
-from perfwatch.store.encoding import decode_samples
 from perfwatch.store.reader import FlatResult, flat_results, load_headers
 from perfwatch.store.timeline import Timeline
 
@@ -39,7 +38,7 @@ def samples_frame(
         groups = [
             (*row[:-1], number, group)
             for row in rows
-            for number, group in enumerate(decode_samples(row.samples))
+            for number, group in enumerate(row.samples)
             if group
         ]
     frame = _named(pd.DataFrame(groups, columns=[*_RESULT_COLUMNS, "round", "sample"]))

@@ -10,7 +10,6 @@ from pathlib import Path
 from perfwatch.formats.asv_folder import is_companion
 from perfwatch.formats.sources import result_files
 from perfwatch.measure.progress import Progress
-from perfwatch.model import Run
 from perfwatch.model.errors import InputError
 from perfwatch.project import Project
 from perfwatch.store.database import Location, open_database
@@ -18,7 +17,7 @@ from perfwatch.store.ingestion import FileScanner, Options
 from perfwatch.store.writer import Entry, Writer
 
 # About a second's work: other writers get their turn, and a kill loses little.
-BATCH_RESULTS = 50_000
+BATCH_RESULTS = 200_000
 # Bounds the memory of files with few results and many samples, and the size of one query.
 BATCH_BYTES = 32 * 2**20
 BATCH_FILES = 2_000
@@ -61,7 +60,7 @@ def ingest(
     found = {path: list(result_files(path)) for path in named}
     total, started = sum(map(len, found.values())), time.monotonic()
     with open_database(db, project, create=True) as database, _no_collector(), ExitStack() as end:
-        scanner = FileScanner(Options(commit, label, machine, unit), database, project.repository)
+        scanner = FileScanner(Options(commit, label, machine, unit), database, project)
         writer, bar = Writer(database), Progress(quiet=not progress)
         end.callback(bar.end)
         for batch in _batches(new for path in found for new in scanner.read(path, found[path])):
@@ -99,7 +98,7 @@ def _batches(found: Iterator[tuple[Entry, int]]) -> Iterator[list[Entry]]:
     results = size = 0
     for entry, file_size in found:
         batch.append(entry)
-        results += len(entry.record.results) if isinstance(entry.record, Run) else 0
+        results += entry.size
         size += file_size
         if results >= BATCH_RESULTS or size >= BATCH_BYTES or len(batch) >= BATCH_FILES:
             yield batch

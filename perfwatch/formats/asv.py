@@ -3,7 +3,8 @@
 import itertools
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Annotated, Any
@@ -22,25 +23,28 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 from perfwatch.formats.asv_names import environment_name, plain_values
 from perfwatch.formats.limits import MAX_RESULTS, check_size
 from perfwatch.formats.values import unknown_version
-from perfwatch.model import UNKNOWN_MACHINE, Params, Result, Run, Samples, Status, units
+from perfwatch.model import UNKNOWN_MACHINE, Run, Samples, Status, units
+from perfwatch.model.columns import Cases, ColumnarRun, Columns
 from perfwatch.model.errors import InputError
 from perfwatch.project.files import describe
 
 SOURCE = "asv"
 # As milliseconds this is 1973, before any repository. As seconds it is the year 5138.
 _LATEST_IN_SECONDS = 1e11
+_LARGEST = 1e308
 
 Axes = tuple[tuple[str, ...], ...]
 Milliseconds = Annotated[float, Field(ge=0, lt=2.5e14)]  # since 1970, up to the year 9900
 
 
-class Listed(BaseModel):
+@dataclass(frozen=True, eq=False)
+class Listed:
     """A benchmark as benchmarks.json describes it: the only record of units and names."""
 
     unit: str | None = None
     param_names: tuple[str, ...] = ()
     params: Axes = ()
-    rounds: int = Field(default=2, ge=1)
+    rounds: Annotated[int, Field(ge=1)] = 2
 
 
 class Header(BaseModel):
@@ -77,20 +81,21 @@ class _File(Header):
 
 
 @with_config(ConfigDict(coerce_numbers_to_str=True))
-class _Row(TypedDict, total=False):
-    """A dictionary, since pydantic makes one in a fraction of a class's time."""
+class _Rows(TypedDict):
+    """The file's table of benchmarks, column by column, which pydantic checks in one call."""
 
-    result: list[Any] | None
-    params: Axes | None
-    version: str | None
-    started_at: Milliseconds | None
-    stats_q_25: list[float | None] | None
-    stats_q_75: list[float | None] | None
-    stats_number: list[Annotated[int, Field(ge=0, lt=2**63)] | None] | None
-    samples: list[tuple[float, ...] | None] | None
+    result: list[list[Any] | None]
+    params: tuple[Axes | None, ...]
+    version: tuple[str | None, ...]
+    started_at: list[Milliseconds | None]
+    stats_q_25: list[list[float | None] | None]
+    stats_q_75: list[list[float | None] | None]
+    stats_number: list[list[Annotated[int, Field(ge=0, lt=2**63)] | None] | None]
+    samples: list[list[tuple[float, ...] | None] | None]
 
 
-_validate_row = TypeAdapter(_Row).validator.validate_python
+_ROWS = TypeAdapter(_Rows)
+_FIELDS = tuple(_Rows.__annotations__)
 _UNLISTED = Listed()
 
 
@@ -113,20 +118,19 @@ def read(
     listing: Mapping[str, Listed],
     varied: Collection[str],
     unit: str | None,
-) -> Run:
+) -> ColumnarRun:
     """`varied` are the matrix keys that name the environment; `unit` is for unlisted rows."""
     version = document.get("version")
     if version not in (1, 2):
         raise unknown_version("asv result", version, "formats 1 and 2")
     file = _File.model_validate(document)
-    rows = {name: _row(file, name, version) for name in file.results}
-    _check_size(rows, listing)
-    results: list[Result] = []
-    for name, row in rows.items():
-        results += _results(name, row, listing.get(name, _UNLISTED), unit)
-    started = max((row.get("started_at") or 0 for row in rows.values()), default=0)
+    names, rows = tuple(file.results), _rows(file, version)
+    listed = tuple([listing.get(name, _UNLISTED) for name in names])
+    counts = tuple([None if values is None else len(values) for values in rows["result"]])
+    cases = _layout(names, rows["params"], listed, rows["version"], counts, unit)
+    started = max(filter(None, rows["started_at"]), default=0)
     not_hardware = {"machine", "python", *file.requirements}
-    return Run(
+    header = Run(
         source=SOURCE,
         machine=str(file.params.get("machine") or UNKNOWN_MACHINE),
         environment=environment_name(file.interpreter, file.settings, varied),
@@ -135,8 +139,8 @@ def read(
         measured_at=_moment(started),
         facts={key: str(value) for key, value in file.params.items() if key not in not_hardware},
         packages=file.packages,
-        results=tuple(results),
     )
+    return ColumnarRun(header, cases, _columns(rows, cases, listed))
 
 
 def _moment(stamp: float | None) -> datetime | None:
@@ -146,27 +150,60 @@ def _moment(stamp: float | None) -> datetime | None:
     return datetime.fromtimestamp(stamp if stamp < _LATEST_IN_SECONDS else stamp / 1000, UTC)
 
 
-def _row(file: _File, name: str, version: int) -> _Row:
-    entry = file.results[name]
+def _rows(file: _File, version: int) -> _Rows:
+    names, table = list(file.results), _table_v2(file) if version == 2 else _table_v1(file)
     try:
-        fields = _fields_v2(file, entry) if version == 2 else _fields_v1(file, name, entry)
-        row: _Row = _validate_row(fields)
-    except ValueError as error:
-        cause = describe(error) if isinstance(error, ValidationError) else error
-        raise InputError(f"the row of {name} is wrongly shaped ({cause})") from error
-    return row
+        return _ROWS.validate_python({key: table.get(key, [None] * len(names)) for key in _FIELDS})
+    except ValidationError as error:
+        problem = error.errors(include_url=False, include_input=False)[0]
+        key, row, *within = problem["loc"]
+        place = ".".join(map(str, (key, *within)))
+        raise _misshapen(names[int(row)], f"{place}: {problem['msg']}") from error
 
 
-def _check_size(rows: Mapping[str, _Row], listing: Mapping[str, Listed]) -> None:
+def _misshapen(name: str, cause: str) -> InputError:
+    return InputError(f"the row of {name} is wrongly shaped ({cause})")
+
+
+def _table_v2(file: _File) -> dict[str, Sequence[Any]]:
+    has_results = "result" in file.result_columns
+    for name, entry in file.results.items():
+        if not (has_results and isinstance(entry, list)):
+            cause = "format 2 has a list for each benchmark, in the order of result_columns"
+            raise _misshapen(name, cause)
+    # Rows end where their last value does.
+    columns = itertools.zip_longest(*file.results.values())
+    return dict(zip(file.result_columns, columns, strict=False))
+
+
+def _table_v1(file: _File) -> dict[str, Sequence[Any]]:
+    rows = [_fields_v1(file, name, entry) for name, entry in file.results.items()]
+    return {key: [row.get(key) for row in rows] for key in _FIELDS}
+
+
+@lru_cache(maxsize=16)
+def _layout(
+    names: tuple[str, ...],
+    axes: tuple[Axes | None, ...],
+    listed: tuple[Listed, ...],
+    versions: tuple[str | None, ...],
+    counts: tuple[int | None, ...],
+    unit: str | None,
+) -> list[Cases]:
+    """What each row holds, which is mostly the same as in the file before."""
+    _check_size(names, axes, listed)
+    return list(map(_cases, names, axes, listed, versions, counts, itertools.repeat(unit)))
+
+
+def _check_size(names: Sequence[str], grids: Sequence[Axes | None], listed: Sequence[Listed]) -> None:
     """A failed benchmark is one null for its whole grid, so a tiny file can be any size."""
     results = parameters = characters = 0
-    for name, row in rows.items():
+    for name, axes, described in zip(names, grids, listed, strict=True):
         count = 1
-        if axes := row.get("params"):
+        if axes:
             count, in_values = _grid_size(axes)
-            in_names = sum(map(len, listing.get(name, _UNLISTED).param_names))
             parameters += count * len(axes)
-            characters += count * in_names + in_values
+            characters += count * sum(map(len, described.param_names)) + in_values
         results += count
         characters += count * len(name)
     check_size(results, parameters, characters)
@@ -183,18 +220,15 @@ def _grid_size(axes: Axes) -> tuple[int, int]:
     return count, characters
 
 
-def _fields_v2(file: _File, entry: Any) -> dict[str, Any]:
-    if not isinstance(entry, list) or "result" not in file.result_columns:
-        raise ValueError("format 2 has a list for each benchmark, in the order of result_columns")
-    return dict(zip(file.result_columns, entry, strict=False))
-
-
 def _fields_v1(file: _File, name: str, entry: Any) -> dict[str, Any]:
     fields = dict(entry) if isinstance(entry, dict) else {"result": [entry]}
     if not isinstance(fields.get("result"), list | None):
         # The oldest files have no lists around a benchmark that has no parameters.
         fields |= {key: [fields.get(key)] for key in ("result", "stats", "samples")}
-    stats = _STATS.validate_python(fields.get("stats")) or ()
+    try:
+        stats = _STATS.validate_python(fields.get("stats")) or ()
+    except ValidationError as error:
+        raise _misshapen(name, f"stats: {describe(error)}") from error
     for key in ("q_25", "q_75", "number"):
         fields[f"stats_{key}"] = [one.get(key) if one else None for one in stats]
     fields["version"] = file.benchmark_version.get(name)
@@ -205,44 +239,65 @@ def _fields_v1(file: _File, name: str, entry: Any) -> dict[str, Any]:
 _STATS = TypeAdapter[list[dict[str, Any] | None] | None](list[dict[str, Any] | None] | None)
 
 
-def _results(name: str, row: _Row, listed: Listed, fallback_unit: str | None) -> Iterator[Result]:
-    grid = _grid(row.get("params") or (), listed.param_names, listed.params)
-    values, version = row.get("result"), row.get("version")
-    if values is None:
-        values = [None] * len(grid)
-    elif len(values) > len(grid):
-        raise InputError(
-            f"the row of {name} has {len(values)} results for {len(grid)} parameter combinations"
-        )
-    unit = listed.unit or _unit_by_name(name) or fallback_unit or "unit"
-    extras = itertools.zip_longest(
-        values,
-        row.get("samples") or (),
-        row.get("stats_q_25") or (),
-        row.get("stats_q_75") or (),
-        row.get("stats_number") or (),
+def _columns(rows: _Rows, cases: Sequence[Cases], listed: Sequence[Listed]) -> Columns:
+    counts = [len(one.params) for one in cases]
+
+    def flat(lists: Sequence[list[Any] | None]) -> list[Any]:
+        found: list[Any] = []
+        for items, count in zip(lists, counts, strict=True):
+            if items and len(items) == count:
+                found += items
+            else:
+                found += [*(items or ()), *[None] * count][:count]
+        return found
+
+    columns = Columns(
+        values=flat(rows["result"]),
+        q25=flat(rows["stats_q_25"]),
+        q75=flat(rows["stats_q_75"]),
+        numbers=flat(rows["stats_number"]),
+        samples=[()] * sum(counts),
     )
-    # A row shorter than its grid says nothing about the remaining combinations.
-    for params, value, (_, samples, q25, q75, number) in zip(grid, values, extras, strict=False):
-        if not isinstance(value, (float, int)):
+    if any(rows["samples"]):
+        rounds = flat([[one.rounds] * count for one, count in zip(listed, counts, strict=True)])
+        columns.samples = list(map(_by_round, flat(rows["samples"]), rounds))
+    _settle(columns)
+    return columns
+
+
+def _settle(columns: Columns) -> None:
+    """Give each result its status, and leave nothing but finite numbers in the columns."""
+    values: list[Any] = columns.values
+    columns.statuses, columns.calls = [Status.OK] * len(values), [None] * len(values)
+    for at in _unusual(values):
+        value, reason = values[at], None
+        if not isinstance(value, float | int):
             reason = None if value is None else f"returned {value!r:.80}, which is not a number"
-            yield Result(name, params, Status.FAILED, unit, version=version, reason=reason)
-        elif abs(value) < 1e308:
-            quartiles = None
-            if q25 is not None and q75 is not None and math.isfinite(q75 - q25):
-                quartiles = (q25, q75)
-            rounds = _by_round(samples, listed.rounds) if samples else ()
-            yield Result(
-                name, params, Status.OK, unit, float(value), rounds, quartiles, version, number
-            )
-        elif value != value:
-            yield Result(name, params, Status.SKIPPED, unit, version=version)
-        else:
-            yield Result(name, params, Status.FAILED, unit, version=version, reason="infinite")
+        elif abs(value) < _LARGEST:
+            values[at] = float(value)
+            continue
+        elif value == value:
+            reason = "infinite"
+        columns.statuses[at] = Status.FAILED if value == value else Status.SKIPPED
+        values[at] = columns.q25[at] = columns.q75[at] = columns.numbers[at] = None
+        columns.samples[at] = ()
+        if reason:
+            columns.details[at] = {"reason": reason}
+    for at in _unusual(columns.q25) + _unusual(columns.q75):
+        columns.q25[at] = columns.q75[at] = None
 
 
-def _by_round(samples: tuple[float, ...], rounds: int) -> Samples:
+def _unusual(items: list[Any]) -> list[int]:
+    """The positions that hold anything but a finite float. Most lists have none."""
+    if set(map(type, items)) == {float} and math.hypot(*items) < _LARGEST:
+        return []
+    return [at for at, item in enumerate(items) if not (type(item) is float and abs(item) < _LARGEST)]
+
+
+def _by_round(samples: tuple[float, ...] | None, rounds: int) -> Samples:
     """asv keeps the order of samples but not the rounds, which are as a rule equally long."""
+    if not samples:
+        return ()
     if not math.isfinite(sum(samples)):
         samples = tuple(filter(math.isfinite, samples))
     size, rest = divmod(len(samples), rounds)
@@ -256,7 +311,6 @@ def _slices(size: int, count: int) -> list[slice]:
     return [slice(size * index, size * (index + 1)) for index in range(count)]
 
 
-@lru_cache(maxsize=4096)
 def _unit_by_name(name: str) -> str | None:
     function = name.rpartition(".")[2]
     if re.match(r"time(raw)?_|Time(raw)?[A-Z_]", function):
@@ -265,10 +319,24 @@ def _unit_by_name(name: str) -> str | None:
 
 
 @lru_cache(maxsize=4096)
-def _grid(axes: Axes, listed_names: tuple[str, ...], listed_axes: Axes) -> list[Params]:
-    names = _axis_names(axes, listed_names, listed_axes)
-    combinations = itertools.product(*map(plain_values, axes))
-    return [dict(zip(names, values, strict=True)) for values in combinations]
+def _cases(
+    name: str,
+    axes: Axes | None,
+    listed: Listed,
+    version: str | None,
+    count: int | None,
+    fallback_unit: str | None,
+) -> Cases:
+    """A row shorter than its grid says nothing about the remaining combinations."""
+    names = _axis_names(axes or (), listed.param_names, listed.params)
+    combinations = itertools.product(*map(plain_values, axes or ()))
+    grid = [dict(zip(names, values, strict=True)) for values in combinations]
+    if count and count > len(grid):
+        raise InputError(
+            f"the row of {name} has {count} results for {len(grid)} parameter combinations"
+        )
+    unit = listed.unit or _unit_by_name(name) or fallback_unit or "unit"
+    return Cases(name, grid[:count], unit, version)
 
 
 def _axis_names(axes: Axes, listed_names: tuple[str, ...], listed_axes: Axes) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import MAXYEAR, MINYEAR
 
 from perfwatch.model import PairedRun, Record, Run
+from perfwatch.model.columns import ColumnarRun
 from perfwatch.model.errors import InputError
 
 # A file writes a name or a parameter once for many results, so its size bounds none of these.
@@ -26,13 +27,16 @@ def check_size(results: int, parameters: int, characters: int) -> None:
             raise InputError(f"more than the limit of {limit:,} {what}; split the file")
 
 
-def check_storable(record: Record) -> None:
+def check_storable(record: Record | ColumnarRun) -> None:
     for problem in _problems(record):
         raise InputError(f"{problem}; correct the file, or remove it")
 
 
-def _problems(record: Record) -> Iterator[str]:
-    if isinstance(record, PairedRun):
+def _problems(record: Record | ColumnarRun) -> Iterator[str]:
+    if isinstance(record, ColumnarRun):
+        yield from _run_problems(record.header)
+        yield from _bad_texts({text for c in record.cases for text in (c.benchmark, c.unit, c.version)})
+    elif isinstance(record, PairedRun):
         yield from _bad_texts({record.comparison.base.commit, record.comparison.heads[0].commit})
         for pair in record.pairs:
             for run in pair:
@@ -47,8 +51,11 @@ def _run_problems(run: Run) -> Iterator[str]:
     names = {run.source, run.machine, run.environment, run.commit, run.label, run.branch}
     names.update([r.benchmark for r in results], [r.unit for r in results])
     names.update([r.version for r in results])
-    yield from _bad_texts(names)
-    for moment in (run.date, run.measured_at):
+    place = run.place
+    yield from _bad_texts(names | {place and place.parent})
+    if place and not 0 <= (place.depth or 0) < 2**31:
+        yield f"{place.depth!s:.40} is out of range for a commit's depth"
+    for moment in (run.date, run.measured_at, place and place.committed_at):
         if moment and not MINYEAR < moment.year < MAXYEAR:
             yield f"the time {moment} is out of range"
     if not 0 <= (run.pull_request or 0) < 2**31:

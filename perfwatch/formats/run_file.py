@@ -65,7 +65,8 @@ def _inconsistencies(record: Record) -> Iterator[str]:
         if not 1 <= record.shard.part <= record.shard.parts <= 10_000:
             yield f"there is no shard {record.shard.part}/{record.shard.parts}"
     for run in runs:
-        if any(moment and moment.tzinfo is None for moment in (run.date, run.measured_at)):
+        moments = run.date, run.measured_at, run.place and run.place.committed_at
+        if any(moment and moment.tzinfo is None for moment in moments):
             yield "a time lacks its zone"
         for result in run.results:
             if (result.status is Status.OK) != (result.value is not None):

@@ -25,6 +25,7 @@ from perfwatch.formats.compression import unpacked
 from perfwatch.formats.limits import check_storable
 from perfwatch.formats.nesting import nesting_facts
 from perfwatch.model import DEVICE_PARAMETER, HARDWARE_PARAMETER_FACT, Record, Run
+from perfwatch.model.columns import ColumnarRun
 from perfwatch.model.errors import InputError
 from perfwatch.project.files import naming, parse_json
 
@@ -89,6 +90,11 @@ class SourceReader:
 
     def read(self, path: Path, content: bytes) -> tuple[Record, bool]:
         """The file's record, and whether its tool merges reruns into the same file."""
+        record, is_asv = self.read_for_storing(path, content)
+        return record.run() if isinstance(record, ColumnarRun) else record, is_asv
+
+    def read_for_storing(self, path: Path, content: bytes) -> tuple[Record | ColumnarRun, bool]:
+        """asv's files, of which a project has thousands, stay in columns."""
         with naming(path):
             document = parse_json(unpacked(content))
         is_asv = asv.recognises(document) and not run_file.recognises(document)

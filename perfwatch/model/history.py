@@ -38,8 +38,10 @@ class History:
     columns: tuple[Column, ...]
     values: NDArray[np.float64]  # the median of a commit's repeats; NaN where there is none
     failed: NDArray[np.bool_]  # it ran and failed, and no repeat gave a value
+    skipped: NDArray[np.bool_]  # it was skipped in every repeat
     versions: NDArray[np.int32]  # equal for equal benchmark versions; 0 where it is not known
     numbers: NDArray[np.float32]  # calls timed together as one sample; 0 where it is not known
+    calls: NDArray[np.float32]  # how often an application called it; 0 where it is not known
     run_ids: NDArray[np.int32]  # the latest run that gave the value
     runs: dict[int, Run]  # without their results
 

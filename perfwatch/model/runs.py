@@ -78,6 +78,15 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Place:
+    """A commit's place in the history, for a clone that does not have the commit."""
+
+    committed_at: datetime
+    parent: str | None = None  # the first
+    depth: int | None = None  # how many commits main had before it; None unless it was main's
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Run:
     """What was measured for one commit, on one machine, in one environment."""
 
@@ -86,6 +95,7 @@ class Run:
     environment: str
     commit: str | None = None
     date: datetime | None = None  # the commit's author time
+    place: Place | None = None
     measured_at: datetime | None = None
     label: str | None = None
     branch: str | None = None  # set only off main

@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from perfwatch.model import Place
 from perfwatch.model.errors import InputError, OperationError
 
 FETCH_TIMEOUT = 600
+MAIN_NAMES = ("main", "master", "trunk")
 # Each step deepens a shallow clone further; the last one fetches everything.
 DEEPEN_STEPS = ("--deepen=50", "--deepen=1000", "--unshallow")
 # git sets these for its hooks. They would turn a command meant for a copy on the user's checkout.
@@ -134,6 +136,13 @@ class Repository:
     def date(self, commit: str) -> datetime:
         return datetime.fromtimestamp(int(self.run("log", "-1", "--format=%at", commit)), UTC)
 
+    def place(self, commit: str) -> Place:
+        """Without its depth. Unlike `git log`, the object names a parent that the clone lacks."""
+        header = self.run("cat-file", "commit", commit).partition("\n\n")[0]
+        fields = dict(reversed([line.partition(" ")[::2] for line in header.splitlines()]))
+        committed_at = datetime.fromtimestamp(int(fields["committer"].split()[-2]), UTC)
+        return Place(committed_at=committed_at, parent=fields.get("parent"))
+
     def first_parents(self, revisions: str) -> dict[str, datetime]:
         """The first-parent commits of a revision or range, oldest first, with their dates."""
         listing = self.run(
@@ -152,6 +161,14 @@ class Repository:
     def branch_of(self, revision: str) -> str | None:
         name = self.ask("rev-parse", "--abbrev-ref", "--verify", "--end-of-options", revision)
         return None if name in (None, "", "HEAD") else name
+
+    def default_branch(self) -> str | None:
+        """The remote's, else one of the usual names, else the only branch that there is."""
+        if found := self.branch_of("origin/HEAD") or next(filter(self.find, MAIN_NAMES), None):
+            return found
+        branches = self.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").split()
+        # A clone of a single branch may be of any branch.
+        return branches[0] if len(branches) == 1 and self.origin() is None else None
 
     def snapshot(self, leave_out: Iterable[Path] = ()) -> str:
         """A commit of the working tree, new files included, that no ref or index knows of.

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain, groupby
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,33 +14,30 @@ from perfwatch.model import CaseKey, Run, Status, Testbed, case_key
 from perfwatch.model.history import Column, History
 from perfwatch.project.config import Config
 from perfwatch.store.encoding import STATUS_CODES
-from perfwatch.store.reader import load_definitions, load_series, runs_by_id
-from perfwatch.store.schema import results
+from perfwatch.store.reader import load_definitions, load_layouts, load_series, runs_by_id
+from perfwatch.store.schema import run_results
 from perfwatch.store.timeline import Timeline
 
-_OF_RUNS = sa.select(
-    *results.c["run_id", "series_id", "definition_id", "status"],
-    sa.func.coalesce(results.c.number, 0),
-    sa.func.coalesce(results.c.value, 0.0),
-).where(
-    results.c.run_id.in_(sa.bindparam("runs", expanding=True)),
-    results.c.status != STATUS_CODES[Status.SKIPPED],
-)
-# A query costs more than a small run's rows.
-COMMITS_PER_QUERY = 32
-# So few rows are gone before the garbage collector looks at them, which would double the time.
-ROWS_AT_ONCE = 100
+_ASKED = run_results.c.run_id.in_(sa.bindparam("runs", expanding=True))
+_LAYOUTS = sa.select(run_results.c.layout_id).where(_ASKED).distinct()
+_ARRAYS = sa.select(
+    *run_results.c["run_id", "layout_id", "statuses", "values", "numbers", "calls"]
+).where(_ASKED)
+# A query costs more than a small run's arrays.
+COMMITS_PER_QUERY = 64
+# What one result contributes to a history. The fields are those of `History`.
 _CELL = np.dtype(
     [
-        ("row", "i4"),
-        ("column", "i4"),
-        ("version", "i4"),
-        ("run", "i4"),
-        ("number", "f4"),
-        ("ok", "?"),
-        ("value", "f8"),
+        ("values", "f8"),
+        ("failed", "?"),
+        ("skipped", "?"),
+        ("versions", "i4"),
+        ("numbers", "f4"),
+        ("calls", "f4"),
+        ("run_ids", "i4"),
     ]
 )
+Cells = dict[str, Any]  # "column", and each field of a cell, as an array or one number for all
 
 
 class HistoryLoader:
@@ -48,16 +46,7 @@ class HistoryLoader:
     def __init__(self, connection: sa.Connection, config: Config, timeline: Timeline) -> None:
         self._connection, self._config, self._timeline = connection, config, timeline
         self._series = load_series(connection, config)
-        definitions = load_definitions(connection)
-        self._units = list({definition.unit: None for definition in definitions.values()})
-        size = max(definitions, default=0) + 1
-        self._unit_of, self._version_of = np.zeros((2, size), np.int64)
-        for id_, (unit, version) in definitions.items():
-            self._unit_of[id_] = self._units.index(unit)
-            self._version_of[id_] = 0 if version is None else id_
-        self._columns: list[Column] = []
-        self._index_of: dict[tuple[CaseKey, str], int] = {}
-        self._column_of: dict[int, int] = {}
+        self._definitions = load_definitions(connection)
 
     def __iter__(self) -> Iterator[History]:
         for testbed, runs in sorted(self._by_testbed(self._timeline.runs).items()):
@@ -80,100 +69,97 @@ class HistoryLoader:
         return found
 
     def _history(self, testbed: Testbed, runs: dict[int, Run]) -> History:
-        self._columns, self._index_of, self._column_of = [], {}, {}
         by_commit = {
             str(commit): list(run_ids)
             for commit, run_ids in groupby(runs, key=lambda run_id: runs[run_id].commit)
         }
-        commits, repeats = tuple(by_commit), list(by_commit.values())
-        batches = [
-            _merge_repeats(self._cells(repeats[start : start + COMMITS_PER_QUERY], start))
-            for start in range(0, len(commits), COMMITS_PER_QUERY)
-        ]
-        shape = (len(commits), len(self._columns))
-        values, failed = np.full(shape, np.nan), np.zeros(shape, np.bool_)
-        versions, run_ids = np.zeros(shape, np.int32), np.zeros(shape, np.int32)
-        numbers = np.zeros(shape, np.float32)
-        while batches:
-            cells = batches.pop()
-            at = cells["row"], cells["column"]
-            values[at], failed[at] = np.where(cells["ok"], cells["value"], np.nan), ~cells["ok"]
-            versions[at], numbers[at], run_ids[at] = cells["version"], cells["number"], cells["run"]
+        repeats = list(by_commit.values())
+        starts = range(0, len(repeats), COMMITS_PER_QUERY)
+        batches = [repeats[start : start + COMMITS_PER_QUERY] for start in starts]
+        asked = [{"runs": [run_id for ids in batch for run_id in ids]} for batch in batches]
+        columns, layouts = self._columns(
+            {layout for one in asked for layout in self._connection.scalars(_LAYOUTS, one)}
+        )
+        shape = len(repeats), len(columns)
+        table = {name: np.zeros(shape, _CELL[name]) for name in _CELL.names or ()}
+        table["values"].fill(np.nan)
+        for start, batch, one in zip(starts, batches, asked, strict=True):
+            stored = {row.run_id: row for row in self._connection.execute(_ARRAYS, one)}
+            for row, ids in enumerate(batch, start):
+                found = [self._cells(stored[i], runs[i], layouts) for i in ids if i in stored]
+                cells = _merge_repeats(found) if found else {"column": []}
+                where = cells.pop("column")
+                for name, array in cells.items():
+                    table[name][row][where] = array
+        # In the order in which they first ran, so that later results only add columns.
+        ran = table["failed"] | ~np.isnan(table["values"])
+        order = np.flatnonzero(ran.any(axis=0))
+        order = order[ran.argmax(axis=0)[order].argsort(kind="stable")] if order.size else order
+        if not np.array_equal(order, np.arange(len(columns))):
+            for name, array in table.items():
+                table[name] = array.take(order, axis=1)
         return History(
             machine=testbed.machine,
             environment=testbed.environment,
-            commits=commits,
-            columns=tuple(self._columns),
-            values=values,
-            failed=failed,
-            versions=versions,
-            numbers=numbers,
-            run_ids=run_ids,
+            commits=tuple(by_commit),
+            columns=tuple(columns[index] for index in order.tolist()),
             runs=runs,
+            **table,
         )
 
-    def _cells(self, repeats: list[list[int]], first_row: int) -> NDArray[np.void]:
-        """Of each commit's runs, in the order in which those are given."""
-        ids = np.array(list(chain.from_iterable(repeats)))
-        parts = self._connection.execute(_OF_RUNS, {"runs": ids.tolist()}).partitions(ROWS_AT_ONCE)
-        fields = chain.from_iterable(chain.from_iterable(parts))
-        table = np.fromiter(fields, np.float64).reshape(-1, 6)
-        self._restate_medians(table, ids.tolist())
-        by_id = ids.argsort()
-        ranks = by_id[ids.searchsorted(table[:, 0], sorter=by_id)]
-        order = ranks.argsort(kind="stable")
-        table, ranks = table[order], ranks[order]
-        series, definitions, statuses = table[:, 1:4].astype(np.int64).T
-        codes = series * len(self._units) + self._unit_of[definitions]
-        distinct, firsts, which = np.unique(codes, return_index=True, return_inverse=True)
-        for code in distinct[firsts.argsort()].tolist():
-            if code not in self._column_of:
-                self._add_column(code)
-        cells = np.empty(len(table), _CELL)
-        cells["row"] = first_row + np.repeat(range(len(repeats)), list(map(len, repeats)))[ranks]
-        cells["column"] = np.array([self._column_of[code] for code in distinct.tolist()])[which]
-        cells["version"], cells["run"] = self._version_of[definitions], ids[ranks]
-        cells["ok"] = statuses == STATUS_CODES[Status.OK]
-        cells["number"], cells["value"] = table[:, 4:].T
-        return cells
-
-    def _restate_medians(self, table: NDArray[np.float64], ids: list[int]) -> None:
-        """Or the upgrade from a release that stored medians would show as a step."""
-        outdated = [id_ for id_ in ids if gt4py.holds_medians(self._timeline.runs[id_])]
-        for id_, run in runs_by_id(self._connection, outdated).items() if outdated else ():
-            query = sa.select(results.c.series_id).where(results.c.run_id == id_)
-            series = self._connection.scalars(query.order_by(results.c.position))
-            means = dict(zip(series, gt4py.by_mean_call(run).results, strict=True))
-            rows = table[:, 0] == id_
-            table[rows, -1] = [means[int(one)].value or 0.0 for one in table[rows, 1]]
-
-    def _add_column(self, code: int) -> None:
+    def _columns(self, ids: set[int]) -> tuple[list[Column], dict[int, Cells]]:
         """Renames and aliases bring several stored series into one column."""
-        series_id, unit_index = divmod(code, len(self._units))
-        series = self._series[series_id]
-        column = Column(series.benchmark, series.params, self._units[unit_index])
-        key = (case_key(column.benchmark, column.params), column.unit)
-        if key not in self._index_of:
-            self._index_of[key] = len(self._columns)
-            self._columns.append(column)
-        self._column_of[code] = self._index_of[key]
+        columns: list[Column] = []
+        by_name: dict[tuple[CaseKey, str], int] = {}
+        by_ids: dict[tuple[int, int], tuple[int, int]] = {}
+        layouts = {}
+        for layout_id, pairs in load_layouts(self._connection, ids).items():
+            for series_id, definition_id in (pair for pair in pairs if pair not in by_ids):
+                benchmark, params, *_ = self._series[series_id]
+                unit, version = self._definitions[definition_id]
+                index = by_name.setdefault((case_key(benchmark, params), unit), len(columns))
+                if index == len(columns):
+                    columns.append(Column(benchmark, params, unit))
+                by_ids[series_id, definition_id] = index, 0 if version is None else definition_id
+            indices, versions = np.array([by_ids[pair] for pair in pairs]).T.copy()
+            layouts[layout_id] = {"column": indices, "versions": versions}
+        return columns, layouts
 
-
-def _merge_repeats(cells: NDArray[np.void]) -> NDArray[np.void]:
-    """One cell a row and column: the last good one, with the median of those of its version."""
-
-    def keys(cells: NDArray[np.void]) -> NDArray[np.int64]:
-        return np.asarray(cells["row"].astype(np.int64) << 32 | cells["column"])
-
-    if np.diff(np.sort(keys(cells))).all():
+    def _cells(self, stored: Any, run: Run, layouts: dict[int, Cells]) -> Cells:
+        statuses = np.frombuffer(stored.statuses, np.uint8)
+        cells = layouts[stored.layout_id] | {"run_ids": stored.run_id}
+        for status in (Status.FAILED, Status.SKIPPED):
+            if STATUS_CODES[status] in stored.statuses:
+                cells[status.value] = statuses == STATUS_CODES[status]
+        cells["values"] = np.frombuffer(stored.values, "<f8") if stored.values else np.nan
+        for name in ("numbers", "calls"):
+            if blob := getattr(stored, name):
+                cells[name] = np.frombuffer(blob, "<i8").clip(0)
+        if gt4py.holds_medians(run):
+            # Or the upgrade from a release that stored medians would show as a step.
+            whole = runs_by_id(self._connection, [stored.run_id])[stored.run_id]
+            cells["values"] = np.array([r.value for r in gt4py.by_mean_call(whole).results], float)
         return cells
-    cells = cells[np.lexsort((cells["ok"], keys(cells)))]
-    _, starts, counts = np.unique(keys(cells), return_index=True, return_counts=True)
-    merged: NDArray[np.void] = cells[starts + counts - 1]
-    same = cells["version"] == np.repeat(merged["version"], counts)
-    cells = cells[same & (cells["ok"] == np.repeat(merged["ok"], counts))]
-    cells = cells[np.lexsort((cells["value"], keys(cells)))]
-    _, starts, counts = np.unique(keys(cells), return_index=True, return_counts=True)
-    low, high = cells["value"][starts + (counts - 1) // 2], cells["value"][starts + counts // 2]
-    merged["value"] = low / 2 + high / 2
-    return merged
+
+
+def _merge_repeats(runs: list[Cells]) -> Cells:
+    """One cell a column: the last good one, with the median of those of its version."""
+    column = np.concatenate([run["column"] for run in runs])
+    if len(runs) == 1 and np.bincount(column).max(initial=0) <= 1:
+        return runs[0]
+    parts = [np.zeros(len(run["column"]), _CELL) for run in runs]
+    for part, run in zip(parts, runs, strict=True):
+        for name in run.keys() - {"column"}:
+            part[name] = run[name]
+    cells: NDArray[np.void] = np.concatenate(parts)
+    order = np.lexsort((~cells["failed"], ~cells["skipped"], column))
+    cells, column = cells[order], column[order]
+    distinct, starts, counts = np.unique(column, return_index=True, return_counts=True)
+    merged = cells[starts + counts - 1]
+    alike = cells["versions"] == np.repeat(merged["versions"], counts)
+    alike &= np.isnan(cells["values"]) == np.repeat(np.isnan(merged["values"]), counts)
+    values, column = cells["values"][alike], column[alike]
+    values = values[np.lexsort((values, column))]
+    _, starts, counts = np.unique(column, return_index=True, return_counts=True)
+    merged["values"] = values[starts + (counts - 1) // 2] / 2 + values[starts + counts // 2] / 2
+    return {"column": distinct} | {name: merged[name] for name in _CELL.names or ()}

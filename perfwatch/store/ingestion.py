@@ -6,14 +6,16 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from perfwatch.formats.sources import NotResultsError, SourceReader
-from perfwatch.model import PairedRun, Record
+from perfwatch.model import PairedRun, Record, Run
+from perfwatch.model.columns import ColumnarRun
 from perfwatch.model.errors import InputError
 from perfwatch.project.files import naming, read_bytes
-from perfwatch.project.git import Repository
+from perfwatch.project.main_line import MainLine
+from perfwatch.project import Project
 from perfwatch.store.database import Database
 from perfwatch.store.reader import commits_starting_with, seen_file_stamps
 from perfwatch.store.writer import Entry
@@ -36,8 +38,8 @@ class Options:
 class FileScanner:
     """Reads the files that are new, and keeps count of all."""
 
-    def __init__(self, options: Options, database: Database, repository: Repository | None) -> None:
-        self._commits = _Commits(database, repository)
+    def __init__(self, options: Options, database: Database, project: Project) -> None:
+        self._commits = _Commits(database, project)
         self._options = replace(
             options, commit=options.commit and self._commits.given(options.commit)
         )
@@ -70,7 +72,7 @@ class FileScanner:
             # The name counts, since AirspeedVelocity.jl keeps the revision there.
             digest = self._digest(file.name, content)
             if digest not in self._digests:
-                record, accumulates = self._reader.read(file, content)
+                record, accumulates = self._reader.read_for_storing(file, content)
                 record = self._with_options(record, file)
                 self._digests.add(digest)
                 yield Entry(record, digest, accumulates), len(content)
@@ -94,8 +96,10 @@ class FileScanner:
         digest.update(content)
         return digest.hexdigest()
 
-    def _with_options(self, record: Record, file: Path) -> Record:
+    def _with_options(self, record: Record | ColumnarRun, file: Path) -> Record | ColumnarRun:
         options = self._options
+        if isinstance(record, ColumnarRun):
+            return replace(record, header=self._completed(record.header))
         if isinstance(record, PairedRun):
             if options.commit or options.label or options.machine:
                 raise InputError(
@@ -103,12 +107,20 @@ class FileScanner:
                     "ingest it without --commit, --label and --machine"
                 )
             return record
+        return self._completed(record)
+
+    def _completed(self, record: Run) -> Run:
+        options = self._options
         commit = options.commit or (record.commit and self._commits.full_hash(record.commit))
-        date = record.date if commit and commit.startswith(record.commit or " ") else None
+        is_own = bool(commit and commit.startswith(record.commit or " "))
+        date, place = (record.date, record.place) if is_own else (None, None)
+        if commit and not (place and place.depth is not None):
+            place = self._commits.line.place(commit) or place
         run = replace(
             record,
             commit=commit,
             date=date or (self._commits.date(commit) if commit else record.date),
+            place=place,
             label=options.label or record.label,
             machine=options.machine or record.machine,
         )
@@ -119,11 +131,15 @@ class FileScanner:
 class _Commits:
     """Completes hashes and dates, so that one commit is stored under one name."""
 
-    def __init__(self, database: Database, repository: Repository | None) -> None:
-        self._database = database
-        self._repository = repository
+    def __init__(self, database: Database, project: Project) -> None:
+        self._database, self._project = database, project
+        self._repository = project.repository
         self.full_hash = cache(self._full_hash)
         self.date = cache(self._date)
+
+    @cached_property
+    def line(self) -> MainLine:
+        return MainLine(self._project)
 
     def given(self, revision: str) -> str:
         if self._repository and (found := self._repository.find(revision)):
@@ -145,6 +161,8 @@ class _Commits:
         return stored[0] if len(stored) == 1 else prefix
 
     def _date(self, commit: str) -> datetime | None:
+        if commit in self.line.commits:
+            return self.line.commits[commit].date
         if self._repository and self._repository.known([commit]):
             return self._repository.date(commit)
         return None

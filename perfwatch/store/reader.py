@@ -2,28 +2,33 @@
 
 import json
 import math
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from perfwatch.model import PairedRun, Params, Record, Result, Run, Side, Status
+from perfwatch.model import PairedRun, Params, Record, Run, Samples, Side, Status
+from perfwatch.model.columns import Cases, ColumnarRun
 from perfwatch.project.config import Config
-from perfwatch.store.encoding import STATUSES, decode_result, decode_time
-from perfwatch.store.schema import definitions, paired_runs, results, runs, seen_files, series
+from perfwatch.store.encoding import ID_TYPE, decode_columns, decode_place, decode_time, unpack
+from perfwatch.store.schema import definitions, layouts, paired_runs, run_results, runs, seen_files, series
 
 Condition = sa.ColumnElement[bool]
+Layout = list[tuple[int, int]]  # for each result of a run, the ids of its series and definition
+# Both databases limit the parameters of one statement.
+IDS_PER_QUERY = 10_000
 _ALL = sa.true()
 _UNPAIRED = runs.c.paired_run_id.is_(None)
 
 
 def load_headers(connection: sa.Connection, condition: Condition = _ALL) -> dict[int, Run]:
     """Runs without their results, by id, in the order in which they were stored."""
+    parse = cache(json.loads)
     return {
         row.id: Run(
             source=row.source,
@@ -31,30 +36,61 @@ def load_headers(connection: sa.Connection, condition: Condition = _ALL) -> dict
             environment=row.environment,
             commit=row.commit,
             date=decode_time(row.date),
+            place=decode_place(row),
             measured_at=decode_time(row.measured_at),
             label=row.label,
             branch=row.branch,
             pull_request=row.pull_request,
-            facts=json.loads(row.facts),
-            packages=json.loads(row.packages),
+            facts=parse(row.facts),
+            packages=parse(row.packages),
         )
         for row in connection.execute(runs.select().where(condition).order_by(runs.c.id))
     }
 
 
 def load_runs(connection: sa.Connection, condition: Condition) -> dict[int, Run]:
-    headers = load_headers(connection, condition)
-    query = (
-        sa.select(results, *series.c["benchmark", "params"], *definitions.c["unit", "version"])
-        .select_from(results.join(series).join(definitions))
-        .where(results.c.run_id.in_(sa.select(runs.c.id).where(condition)))
-        .order_by(results.c.run_id, results.c.position)
+    found = load_headers(connection, condition)
+    if not found:
+        return found
+    query = run_results.select().where(
+        run_results.c.run_id.in_(sa.select(runs.c.id).where(condition))
     )
-    parse_params = cache(json.loads)
-    found: dict[int, list[Result]] = defaultdict(list)
-    for row in connection.execute(query):
-        found[row.run_id].append(decode_result(row, parse_params(row.params)))
-    return {id_: replace(run, results=tuple(found[id_])) for id_, run in headers.items()}
+    # A run that was stored after the headers were read is left out.
+    rows = [row for row in connection.execute(query).mappings() if row["run_id"] in found]
+    cases = _load_cases(connection, {row["layout_id"] for row in rows})
+    for row in rows:
+        header, columns = found[row["run_id"]], decode_columns(row)
+        found[row["run_id"]] = ColumnarRun(header, cases[row["layout_id"]], columns).run()
+    return found
+
+
+def load_layouts(connection: sa.Connection, ids: Collection[int]) -> dict[int, Layout]:
+    return {
+        row.id: list(zip(unpack(ID_TYPE, row.series), unpack(ID_TYPE, row.definitions), strict=True))
+        for row in _rows_by_id(connection, layouts, ids)
+    }
+
+
+def _load_cases(connection: sa.Connection, layout_ids: Collection[int]) -> dict[int, list[Cases]]:
+    found = load_layouts(connection, layout_ids)
+    pairs = set(chain.from_iterable(found.values()))
+    names = {
+        row.id: (row.benchmark, (json.loads(row.params),))
+        for row in _rows_by_id(connection, series, {series_id for series_id, _ in pairs})
+    }
+    defined = {
+        row.id: (row.unit, row.version)
+        for row in _rows_by_id(connection, definitions, {definition for _, definition in pairs})
+    }
+    cases = {pair: Cases(*names[pair[0]], *defined[pair[1]]) for pair in pairs}
+    return {id_: [cases[pair] for pair in layout] for id_, layout in found.items()}
+
+
+def _rows_by_id(connection: sa.Connection, table: sa.Table, ids: Collection[int]) -> Iterator[Any]:
+    ordered = sorted(ids)
+    for start in range(0, len(ordered), IDS_PER_QUERY):
+        wanted = table.c.id.in_(ordered[start : start + IDS_PER_QUERY])
+        yield from connection.execute(table.select().where(wanted).order_by(table.c.id)).all()
 
 
 def time_measured(run: Run) -> float:
@@ -166,7 +202,7 @@ class FlatResult(NamedTuple):
     status: Status
     value: float | None
     version: str | None
-    samples: bytes | None  # still encoded, and None unless they were asked for
+    samples: Samples  # empty unless they were asked for
 
 
 def flat_results(
@@ -175,18 +211,17 @@ def flat_results(
     """The results of the runs in `headers`, in their order, read a run at a time."""
     keys = load_series(connection, config)
     defined = load_definitions(connection)
-    blob = results.c.samples if samples else sa.null()
-    query = (
-        sa.select(*results.c["series_id", "definition_id", "status", "value"], blob)
-        .where(results.c.run_id == sa.bindparam("run"))
-        .order_by(results.c.position)
-    )
+    names = ("layout_id", "statuses", "values", *(("sample_sizes", "samples") if samples else ()))
+    query = sa.select(*run_results.c[names]).where(run_results.c.run_id == sa.bindparam("run"))
+    layout = lru_cache(64)(lambda id_: load_layouts(connection, [id_])[id_])
     for run_id, run in headers.items():
-        rows: Sequence[Any] = connection.execute(query, {"run": run_id}).all()
-        for series_id, definition_id, status, value, encoded in rows:
-            benchmark, params, machine, environment = keys[series_id]
-            unit, version = defined[definition_id]
-            yield FlatResult(
-                *(run_id, run.commit, run.date, machine, environment, benchmark, params),
-                *(unit, STATUSES[status], value, version, encoded),
-            )
+        for row in connection.execute(query, {"run": run_id}).mappings().all():
+            columns = decode_columns(row)
+            measured = columns.statuses, columns.values, columns.samples
+            for ids, status, value, groups in zip(layout(row["layout_id"]), *measured, strict=True):
+                benchmark, params, machine, environment = keys[ids[0]]
+                unit, version = defined[ids[1]]
+                yield FlatResult(
+                    *(run_id, run.commit, run.date, machine, environment, benchmark, params),
+                    *(unit, status, value, version, groups),
+                )

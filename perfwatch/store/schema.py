@@ -3,17 +3,15 @@
 from sqlalchemy import (
     BigInteger,
     Column,
-    Double,
     ForeignKey,
     Integer,
     LargeBinary,
     MetaData,
-    SmallInteger,
     Table,
     Text,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "perfwatch_version"
 
 metadata = MetaData()
@@ -32,7 +30,8 @@ runs = Table(
     "runs",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("digest", Text, unique=True),  # null for the runs of a paired run
+    # Null for the runs of a paired run, and for others until their commit is stored again.
+    Column("digest", Text, unique=True),
     # Its runs are stored as base, head, base, head..., a pair for each environment.
     Column("paired_run_id", Integer, ForeignKey("paired_runs.id")),
     Column("source", Text, nullable=False),
@@ -46,6 +45,9 @@ runs = Table(
     Column("pull_request", Integer),
     Column("facts", Text, nullable=False),  # JSON, as is packages
     Column("packages", Text, nullable=False),
+    Column("committed_at", BigInteger),  # these three are the commit's place
+    Column("parent", Text),
+    Column("depth", Integer),
 )
 
 # What repeats from run to run is stored once. Writers take turns, so these two tables
@@ -68,22 +70,32 @@ definitions = Table(
     Column("version", Text),
 )
 
-# Millions of rows: appended in key order, and read by run, so no other index.
-results = Table(
-    "results",
+# Which series, in which definition, each position of a run holds: two arrays of ids.
+layouts = Table(
+    "layouts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("series", LargeBinary, nullable=False),
+    Column("definitions", LargeBinary, nullable=False),
+)
+
+# A row of arrays for each run; encoding.py has their types. What a history needs comes first,
+# since SQLite reads a row only as far as it must.
+run_results = Table(
+    "run_results",
     metadata,
     Column("run_id", Integer, ForeignKey("runs.id"), primary_key=True),
-    Column("position", Integer, primary_key=True),
-    Column("series_id", Integer, ForeignKey("series.id"), nullable=False),
-    Column("definition_id", Integer, ForeignKey("definitions.id"), nullable=False),
-    Column("status", SmallInteger, nullable=False),  # 0 ok, 1 failed, 2 skipped
-    Column("value", Double),
-    Column("q25", Double),
-    Column("q75", Double),
-    Column("number", BigInteger),
+    Column("layout_id", Integer, ForeignKey("layouts.id"), nullable=False),
+    Column("statuses", LargeBinary, nullable=False),
+    Column("values", LargeBinary),
+    Column("numbers", LargeBinary),
+    Column("calls", LargeBinary),
+    Column("q25", LargeBinary),
+    Column("q75", LargeBinary),
+    Column("sample_sizes", LargeBinary),
     Column("samples", LargeBinary),
-    Column("details", Text),  # JSON: calls, reason, facts and warnings, where there are any
-    sqlite_with_rowid=False,
+    Column("details", Text),  # JSON
 )
 
 # The files that were ingested: known by content, they are not parsed again, and known by their

@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections import Counter
 from datetime import datetime
+from enum import StrEnum
 from functools import cached_property
 
 import sqlalchemy as sa
@@ -10,11 +12,11 @@ import sqlalchemy as sa
 from perfwatch.model import ACCEPTED_FACT, MERGED_FACT, Fact, Run
 from perfwatch.model.history import Commit
 from perfwatch.project import Project
+from perfwatch.project.git import MAIN_NAMES
+from perfwatch.project.main_line import MainLine
+from perfwatch.store.order import commit_times
 from perfwatch.store.reader import time_measured, unpaired_headers
 
-# A time in seconds, then the rank among commits of that time.
-Position = tuple[float, int]
-_LAST: Position = (math.inf, 2**63)
 # As GitHub writes a merge, as GitHub or GitLab writes a squash, and as GitLab writes a merge.
 _PULL_REQUEST = re.compile(
     r"\AMerge pull request #(\d{1,9})\b|\A.*\([#!](\d{1,9})\)$|^See merge request \S*!(\d{1,9})$",
@@ -28,74 +30,78 @@ def branch_title(run: Run) -> str | None:
     return run.branch and f"Branch {run.branch}"
 
 
+class LeftOut(StrEnum):
+    """Why a run is not in main's history."""
+
+    NO_COMMIT = "without a commit"
+    LABEL = "with a label"
+    OFF_LINE = "of commits that are not on main's first-parent line"
+    BRANCH = "of another branch or a pull request"
+
+
 class Timeline:
-    """Git's first-parent line orders the commits that it knows; dates order the others."""
+    """Git decides what is main's. Where it does not know a commit, the run's own word counts."""
 
     def __init__(self, connection: sa.Connection, project: Project) -> None:
-        self._repository = project.repository
-        self._tip = project.main_tip()
-        self._dates: dict[str, datetime] = {}
-        if self._repository and self._tip:
-            self._dates = self._repository.first_parents(self._tip)
-        self._line = list(self._dates)
-        self._ranks = {commit: rank for rank, commit in enumerate(self._line)}
-        self._positions: dict[str, Position] = {}
-        latest = -math.inf
-        for rank, (commit, date) in enumerate(self._dates.items()):
-            # Author dates go back and forth along a branch.
-            latest = max(latest, date.timestamp())
-            self._positions[commit] = (latest, rank)
-
-        # A label marks another implementation or set-up, whatever its commit.
-        headers = {
-            run_id: run
-            for run_id, run in unpaired_headers(connection).items()
-            if run.commit is not None and run.label is None
-        }
-        off_main = self._commits_off_main(headers)
+        self.line = MainLine(project)
+        self._repository = self.line.repository
+        headers = unpaired_headers(connection)
+        off_line = self._commits_off_line({run.commit for run in headers.values() if run.commit})
         # Other tools name the branch even where it is main.
-        main_names = (None, *(project.asv.get("branches") or ())[:1])
-        self.off_main: dict[int, Run] = {}
-        on_main: dict[int, Run] = {}
-        for run_id, run in headers.items():
-            on_branch = run.branch not in main_names or run.pull_request is not None
-            is_off = on_branch or run.commit in off_main
-            (self.off_main if is_off else on_main)[run_id] = run
-        self._position_by_date(on_main)
+        named = project.main_branch()
+        guessed = *MAIN_NAMES, *(project.asv.get("branches") or ())[:1]
+        main_names = {None, *([named.removeprefix("origin/")] if named else guessed)}
+        once_on_line = {r.commit for r in headers.values() if r.place and r.place.depth is not None}
 
-        def order(run_id: int) -> tuple[Position, float, int]:
+        def why_left_out(run: Run) -> LeftOut | None:
+            # A label marks another implementation or set-up, whatever its commit.
+            if run.label is not None or run.commit is None:
+                return LeftOut.NO_COMMIT if run.label is None else LeftOut.LABEL
+            if run.commit in off_line:
+                return LeftOut.OFF_LINE
+            if run.commit in self.line.commits or run.commit in once_on_line:
+                return None
+            return None if run.branch in main_names and run.pull_request is None else LeftOut.BRANCH
+
+        reasons = {run_id: why_left_out(run) for run_id, run in headers.items()}
+        self.left_out = Counter(filter(None, reasons.values()))
+        self.off_main = {
+            run_id: headers[run_id]
+            for run_id, reason in reasons.items()
+            if reason in (LeftOut.OFF_LINE, LeftOut.BRANCH)
+        }
+        on_main = {run_id: headers[run_id] for run_id, reason in reasons.items() if not reason}
+        self._times = commit_times(self.line, on_main.values())
+        self._positions = {commit: position for position, commit in enumerate(self._times)}
+        self._dates = {
+            str(run.commit): moment
+            for field in ("measured_at", "date")
+            for run in reversed(on_main.values())
+            if (moment := getattr(run, field))
+        }
+
+        def order(run_id: int) -> tuple[int, float, int]:
             run = on_main[run_id]
             return self._positions[str(run.commit)], time_measured(run), run_id
 
         # Headers by id, oldest first.
         self.runs = {run_id: on_main[run_id] for run_id in sorted(on_main, key=order)}
 
-    def _commits_off_main(self, headers: dict[int, Run]) -> set[str]:
-        others = {str(run.commit) for run in headers.values()} - self._ranks.keys()
-        if not (self._repository and self._line and others):
+    def _commits_off_line(self, commits: set[str]) -> set[str]:
+        others = commits - self.line.commits.keys()
+        if not (self._repository and self.line.commits and others):
             return set()
         known = self._repository.known(others)
-        if known and self._repository.is_shallow():
+        if known and self.line.is_shallow:
             # What is older than the clone's first commit may well be on main.
-            start = self._dates[self._line[0]]
-            return {commit for commit in known if self._repository.date(commit) >= start}
+            start = self.line.commits[self.line.hashes[0]].committed
+            place = self._repository.place
+            return {commit for commit in known if place(commit).committed_at.timestamp() >= start}
         return known
 
-    def _position_by_date(self, headers: dict[int, Run]) -> None:
-        # A commit's own date counts before the time of any measurement of it.
-        for field in ("date", "measured_at"):
-            for run_id, run in headers.items():
-                if (moment := getattr(run, field)) and run.commit not in self._positions:
-                    self._dates[str(run.commit)] = moment
-                    self._positions[str(run.commit)] = (
-                        moment.timestamp(),
-                        len(self._line) + run_id,
-                    )
-        for run_id, run in headers.items():
-            self._positions.setdefault(str(run.commit), (math.inf, run_id))
-
     def date(self, commit: str) -> datetime | None:
-        return self._dates.get(commit)
+        found = self.line.commits.get(commit)
+        return found.date if found else self._dates.get(commit)
 
     def describe(self, commit: str) -> Commit:
         """The pull request that CI recorded is preferred to the one in the commit's message."""
@@ -113,9 +119,9 @@ class Timeline:
 
     @cached_property
     def _messages(self) -> dict[str, str]:
-        if not (self._repository and self._tip):
+        if not (self._repository and self.tip):
             return {}
-        log = self._repository.run("log", "--first-parent", "-z", "--format=%H %B", self._tip)
+        log = self._repository.run("log", "--first-parent", "-z", "--format=%H %B", self.tip)
         # git passes on bytes that are not UTF-8, and no page could hold them.
         entries = log.encode(errors="replace").decode().split("\0")
         return dict(entry.partition(" ")[::2] for entry in entries)
@@ -132,7 +138,7 @@ class Timeline:
     @property
     def tip(self) -> str | None:
         """Main's newest commit, measured or not, where git knows it."""
-        return self._tip
+        return self.line.tip
 
     def commits(self) -> list[str]:
         """Main's measured commits, oldest first."""
@@ -140,9 +146,7 @@ class Timeline:
 
     def between(self, older: str, newer: str) -> tuple[str, ...] | None:
         """Main's commits strictly between the two, or None where git cannot tell."""
-        if older not in self._ranks or newer not in self._ranks:
-            return None
-        return tuple(self._line[self._ranks[older] + 1 : self._ranks[newer]])
+        return self.line.between(older, newer)
 
     def up_to(self, run: Run) -> dict[int, Run]:
         """Main's runs up to the commit of `run`; off main, up to its merge base or its date."""
@@ -167,14 +171,15 @@ class Timeline:
         alike = [old for old in earlier if old.testbed == run.testbed]
         return (alike or earlier)[-1].commit if earlier else None
 
-    def _position_of(self, run: Run) -> Position:
+    def _position_of(self, run: Run) -> int:
         if run.commit in self._positions:
             return self._positions[run.commit]
-        if self._repository and self._tip and run.commit and self._repository.known([run.commit]):
+        if self._repository and self.tip and run.commit and self._repository.known([run.commit]):
             # Once a branch is merged it is its own merge base, and its fork is further down.
-            base = self._repository.ask("merge-base", self._tip, run.commit)
+            base = self._repository.ask("merge-base", self.tip, run.commit)
             for commit in reversed(self._repository.first_parents(base) if base else {}):
-                if commit in self._ranks:
+                if commit in self.line.commits:
                     return self._positions[commit]
         moment = run.date or run.measured_at
-        return (moment.timestamp(), _LAST[1]) if moment else _LAST
+        latest = moment.timestamp() if moment else math.inf
+        return sum(time <= latest for time in self._times.values()) - 1

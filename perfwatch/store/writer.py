@@ -1,19 +1,22 @@
 """Adding runs. Nothing is overwritten, and content that is already stored adds nothing."""
 
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import to_json
 
-from perfwatch.model import PairedRun, Record, Result, Run
+from perfwatch.model import PairedRun, Record, Result, Run, Status
+from perfwatch.model.columns import ColumnarRun
 from perfwatch.store import schema
 from perfwatch.store.database import Database
-from perfwatch.store.encoding import EncodedRun, encode_time, series_name
+from perfwatch.store.digests import paired_digest, run_digest
+from perfwatch.store.encoding import encode_columns, encode_commit, encode_header
+from perfwatch.store.layouts import Layouts
 from perfwatch.store.reader import load_runs
 
 # Built once: with small runs, building statements would take much of the time.
@@ -23,36 +26,51 @@ _BY_DIGEST = {
     for table in (schema.runs, schema.paired_runs)
 }
 _INSERT = {table: table.insert().returning(table.c.id) for table in _BY_DIGEST}
+_INSERT_RESULTS = schema.run_results.insert()
+
+Measured = tuple[str | None, str, str]  # commit, machine and environment
 
 
 @dataclass(frozen=True)
 class Entry:
     """A record, and how it arrived."""
 
-    record: Record
+    record: Record | ColumnarRun
     file_digest: str | None = None
     accumulates: bool = False  # its tool merges reruns into the old file, as asv does
+
+    @property
+    def header(self) -> Run | None:
+        """None for a paired run."""
+        record = self.record.header if isinstance(self.record, ColumnarRun) else self.record
+        return record if isinstance(record, Run) else None
+
+    @property
+    def size(self) -> int:
+        """Its number of results."""
+        if isinstance(self.record, PairedRun):
+            return sum(len(run.results) for run in chain(*self.record.pairs))
+        record = self.record
+        return len(record.results if isinstance(record, Run) else record.columns.statuses)
 
 
 class Writer:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._series: dict[tuple[str, str], dict[bytes, int]] = {}
-        self._definitions: dict[tuple[str, str | None], int] = {}
-        self._last_ids = {schema.series: 0, schema.definitions: 0}
-        self._measured: set[tuple[str | None, str]] = set()
+        self._layouts = Layouts()
+        self._measured: set[Measured] = set()
         self.added = Counter[str]()  # "runs", "results" and "values"
 
     def store(self, entries: Sequence[Entry]) -> None:
         """Store all of them or none. After an error this writer must not be used again."""
         with self._database.writing() as connection:
-            self._load_new_ids(connection)
             self._measured = _measured_before(connection, entries)
             for entry in entries:
-                if isinstance(entry.record, PairedRun):
-                    self._add_paired(connection, entry.record)
+                if isinstance(record := entry.record, PairedRun):
+                    self._add_paired(connection, record)
                 else:
-                    self._add(connection, entry.record, accumulates=entry.accumulates)
+                    run = ColumnarRun.of(record) if isinstance(record, Run) else record
+                    self._add(connection, run, accumulates=entry.accumulates)
             digests = {entry.file_digest for entry in entries if entry.file_digest}
             seen = schema.seen_files.c.digest
             digests -= set(connection.scalars(sa.select(seen).where(seen.in_(digests))))
@@ -67,34 +85,22 @@ class Writer:
             with self._database.writing() as connection:
                 connection.execute(update, [{"file": d, "stamp": s} for d, s in stamps.items()])
 
-    def _load_new_ids(self, connection: sa.Connection) -> None:
-        """Learn the ids given out since the last call, by this writer or another."""
-        for table, last_id in self._last_ids.items():
-            query = table.select().where(table.c.id > last_id).order_by(table.c.id)
-            for row in connection.execute(query):
-                self._last_ids[table] = row.id
-                if table is schema.definitions:
-                    self._definitions[row.unit, row.version] = row.id
-                else:
-                    known = self._series.setdefault((row.machine, row.environment), {})
-                    known[series_name(row.benchmark, *json.loads(row.params).items())] = row.id
-
-    def _add(self, connection: sa.Connection, run: Run, *, accumulates: bool) -> None:
-        may_repeat = run.commit is None or (run.commit, run.machine) in self._measured
-        if may_repeat and accumulates:
-            run = _without_stored(connection, run)
-        if not run.results:
-            return
-        encoded = EncodedRun(run)
-        digest = encoded.digest()
-        if not (may_repeat and _is_stored(connection, schema.runs, digest)):
-            self._insert(connection, encoded, digest=digest)
-            self._measured.add((run.commit, run.machine))
+    def _add(self, connection: sa.Connection, run: ColumnarRun, *, accumulates: bool) -> None:
+        """Only a commit that is measured again needs digests, which are slow to compute."""
+        header, digest = run.header, None
+        names = ((header.commit, header.machine, name) for name in _environments(header))
+        if header.commit is None or not self._measured.isdisjoint(names):
+            whole = _without_stored(connection, run.run()) if accumulates else run.run()
+            run, digest = ColumnarRun.of(whole), run_digest(whole)
+            _fill_digests(connection, header)
+            if _is_stored(connection, schema.runs, digest):
+                return
+        if run.columns.statuses:
+            self._insert(connection, run, digest=digest)
+            self._measured.add((header.commit, *header.testbed))
 
     def _add_paired(self, connection: sa.Connection, paired: PairedRun) -> None:
-        runs = [EncodedRun(run) for pair in paired.pairs for run in pair]
-        identity = [*paired.shard, *(run.digest() for run in runs)]
-        digest = hashlib.sha256(json.dumps(identity).encode()).hexdigest()
+        digest = paired_digest(paired)
         if _is_stored(connection, schema.paired_runs, digest):
             return
         values = {
@@ -104,68 +110,41 @@ class Writer:
             "document": to_json(replace(paired, pairs=())).decode(),
         }
         paired_run_id = _insert_row(connection, schema.paired_runs, values)
-        for run in runs:
-            self._insert(connection, run, paired_run_id=paired_run_id)
+        for run in chain(*paired.pairs):
+            self._insert(connection, ColumnarRun.of(run), paired_run_id=paired_run_id)
 
-    def _insert(self, connection: sa.Connection, encoded: EncodedRun, **identity: object) -> None:
-        run = encoded.run
-        values = {**encoded.header, **identity, "date": encode_time(run.date)}
+    def _insert(self, connection: sa.Connection, run: ColumnarRun, **identity: object) -> None:
+        header, statuses = run.header, run.columns.statuses
+        values = encode_header(header) | encode_commit(header) | identity
         run_id = _insert_row(connection, schema.runs, values)
-        if not run.results:
-            return
-        series = self._series.setdefault((run.machine, run.environment), {})
-        self._register(connection, encoded, series)
-        count = len(run.results)
-        columns = {
-            "run_id": [run_id] * count,
-            "position": range(count),
-            "series_id": [series[name] for name in encoded.names],
-            "definition_id": [self._definitions[pair] for pair in encoded.definitions],
-            # Drivers take several times as long over None as over a number.
-            **{name: data for name, data in encoded.columns.items() if data.count(None) < count},
-        }
-        # Straight to the driver: building a dictionary a row would double the time of an ingest.
-        mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
-        marks = ", ".join([mark] * len(columns))
-        connection.exec_driver_sql(
-            f"INSERT INTO results ({', '.join(columns)}) VALUES ({marks})",
-            list(zip(*columns.values(), strict=True)),
-        )
-        self.added.update(
-            runs=1, results=count, values=count - encoded.columns["value"].count(None)
-        )
+        if statuses:
+            layout_id = self._layouts.id_of(connection, header.testbed, run.cases)
+            keys = {"run_id": run_id, "layout_id": layout_id}
+            connection.execute(_INSERT_RESULTS, keys | encode_columns(run.columns))
+            self.added.update(runs=1, results=len(statuses), values=statuses.count(Status.OK))
 
-    def _register(
-        self, connection: sa.Connection, encoded: EncodedRun, series: dict[bytes, int]
-    ) -> None:
-        run = encoded.run
-        new_series = {
-            name: run.results[at] for at, name in enumerate(encoded.names) if name not in series
-        }
-        new_definitions = set(encoded.definitions) - self._definitions.keys()
-        if new_series:
-            testbed = {"machine": run.machine, "environment": run.environment}
-            connection.execute(
-                schema.series.insert(),
-                [
-                    {"benchmark": result.benchmark, "params": json.dumps(result.params), **testbed}
-                    for result in new_series.values()
-                ],
-            )
-        if new_definitions:
-            rows = [{"unit": unit, "version": version} for unit, version in new_definitions]
-            connection.execute(schema.definitions.insert(), rows)
-        if new_series or new_definitions:
-            self._load_new_ids(connection)
+
+def _fill_digests(connection: sa.Connection, header: Run) -> None:
+    """Of the stored runs that the one with this header could repeat."""
+    runs = schema.runs
+    alike = [runs.c[name] == value for name, value in encode_header(header).items()]
+    lacking = sa.and_(runs.c.digest.is_(None), runs.c.paired_run_id.is_(None), *alike)
+    for run_id, run in load_runs(connection, lacking).items():
+        connection.execute(runs.update().where(runs.c.id == run_id), {"digest": run_digest(run)})
 
 
 def _measured_before(
     connection: sa.Connection, entries: Sequence[Entry]
-) -> set[tuple[str | None, str]]:
-    """Each (commit, machine) of these commits. One query saves two for every run that is new."""
-    commits = {one.record.commit for one in entries if isinstance(one.record, Run)}
-    query = sa.select(*schema.runs.c["commit", "machine"]).where(schema.runs.c.commit.in_(commits))
-    return {(commit, machine) for commit, machine in connection.execute(query)}
+) -> set[Measured]:
+    """Where these commits were measured. One query saves two for every run that is new."""
+    commits = {header.commit for one in entries if (header := one.header)}
+    query = sa.select(*schema.runs.c["commit", "machine", "environment"])
+    return set(map(tuple, connection.execute(query.where(schema.runs.c.commit.in_(commits)))))
+
+
+def _environments(run: Run) -> tuple[str, str]:
+    """An environment's name grows when asv's matrix gains an axis: it was once its Python's."""
+    return run.environment, run.environment.split("-")[0]
 
 
 def _is_stored(connection: sa.Connection, table: sa.Table, digest: str) -> bool:
@@ -180,14 +159,12 @@ def _insert_row(connection: sa.Connection, table: sa.Table, values: dict[str, An
 def _without_stored(connection: sa.Connection, run: Run) -> Run:
     """Drop the results that an earlier state of the same file already delivered."""
     candidates = connection.execute(_OF_COMMIT, {"commit": run.commit})
-    # An environment's name grows when the matrix gains an axis, so its pins identify it too.
-    python = run.environment.split("-")[0]
     earlier = [
         row.id
         for row in candidates
         if (row.source, row.machine, row.label) == (run.source, run.machine, run.label)
         and json.loads(row.packages) == run.packages
-        and row.environment in (run.environment, python)
+        and row.environment in _environments(run)
     ]
     if not earlier:
         return run

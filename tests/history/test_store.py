@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import perfwatch
-from perfwatch.model import Result, Status
+from perfwatch.model import Place, Result, Status
+from perfwatch.model.columns import ColumnarRun
 from perfwatch.store import encoding, reader, schema
 
 
@@ -36,6 +37,7 @@ def rich_run(make):
         Result("skips", {}, Status.SKIPPED, "GB/s"),
         make.result("x" * 10_000, -0.5, unit="unit"),
         label="reference",
+        place=Place(committed_at=make.run(5).date, parent=make.commit(2), depth=3),
         branch="topic",
         pull_request=12,
         measured_at=make.run(4).date.replace(microsecond=7),
@@ -155,6 +157,9 @@ def test_an_unreachable_server_exits_with_3_and_hides_the_password(cli, tmp_path
     assert "database" in done.stderr and "secret" not in done.stderr
 
 
-@given(st.lists(st.lists(st.floats(allow_nan=False)).map(tuple), min_size=1).map(tuple))
-def test_samples_survive_their_encoding(samples):
-    assert encoding.decode_samples(encoding.encode_samples(samples)) == samples
+@given(st.lists(st.lists(st.lists(st.floats(allow_nan=False)).map(tuple)).map(tuple), min_size=1))
+def test_samples_survive_their_encoding(make, samples):
+    run = make.run(0, *(make.result(str(n), samples=groups) for n, groups in enumerate(samples)))
+    columnar = ColumnarRun.of(run)
+    decoded = encoding.decode_columns(encoding.encode_columns(columnar.columns))
+    assert replace(columnar, columns=decoded).run() == run

@@ -6,7 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 import perfwatch
+from perfwatch.formats import run_file
 from perfwatch.project import Project
+from perfwatch.project.git import Repository
 from perfwatch.store.histories import HistoryLoader
 from perfwatch.store.timeline import Timeline
 
@@ -60,6 +62,51 @@ def test_a_file_may_name_the_projects_main_branch(local, make, write):
     write("asv.conf.json", {"repo": ".", "branches": ["develop"]})
     local.add(make.run(0, branch="develop"))
     assert main_values(local) == [1]
+
+
+@pytest.mark.parametrize("name", ["trunk", "develop"])
+def test_git_decides_what_is_mains_whatever_branch_a_run_names(
+    local, make, repository, monkeypatch, name
+):
+    monkeypatch.chdir(repository.path)
+    commits = [repository.commit(message=str(number)) for number in range(3)]
+    repository.git("branch", "--move", name)
+    named = [{"branch": name}, {"branch": "merged"}, {"branch": "merged", "pull_request": 3}]
+    local.add(*(make.run(n, make.result(value=n), commit=commits[n], **named[n]) for n in range(3)))
+    local.add(make.run(9, branch="elsewhere"))
+    assert main_values(local) == [0, 1, 2]
+
+
+def test_runs_that_are_left_out_are_counted(local, make, merged):
+    local.add(make.run(0, commit=merged[0]), make.run(1, commit=merged[3]), make.run(2, commit=None))
+    local.add(make.run(3, label="a"), make.run(4, label="b"), make.run(5, branch="topic"))
+    assert (
+        "5 runs are left out: 2 with a label, 1 of commits that are not on main's first-parent "
+        "line, 1 without a commit, 1 of another branch or a pull request."
+    ) in perfwatch.changes().notes
+
+
+@pytest.mark.parametrize("measured_in", ["a full clone", "shallow clones"])
+def test_a_shallow_clone_keeps_the_order_of_rebased_commits(
+    store, make, repository, monkeypatch, tmp_path, measured_in
+):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2025-01-01T00:00:00Z")
+    commits, days = [], [5, 3, 4, 1, 2, 6]
+    for day in days:
+        repository.git("commit", "--allow-empty", "-m", "x", f"--date=2024-01-0{day}T00:00:00Z")
+        commits.append(repository.git("rev-parse", "HEAD"))
+    monkeypatch.chdir(repository.path)
+    for n in (3, 0, 5, 1, 4, 2):
+        place = Repository(repository.path).place(commits[n]) if "shallow" in measured_in else None
+        run = make.run(days[n], make.result(value=n), commit=commits[n], place=place)
+        file = run_file.write(run, tmp_path / "runs")
+        if place is None:
+            store.ingest(file)
+    repository.git("clone", "--quiet", "--depth=2", repository.path.as_uri(), tmp_path / "clone")
+    monkeypatch.chdir(tmp_path / "clone")
+    if "shallow" in measured_in:
+        store.ingest(tmp_path / "runs")
+    assert main_values(store) == [0, 1, 2, 3, 4, 5]
 
 
 def test_recent_values_end_at_the_run_and_share_its_version(store, make):

@@ -1,0 +1,86 @@
+"""A run's results as one list for each field, which spares millions of objects in a history."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from perfwatch.model.runs import Params, Result, Run, Samples, Status
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Cases:
+    """Consecutive results that differ only in their parameters.
+
+    It is compared by identity. A reader that reuses one from file to file saves its look-up.
+    """
+
+    benchmark: str
+    params: Sequence[Params]
+    unit: str
+    version: str | None
+
+
+@dataclass(slots=True)
+class Columns:
+    """Each list has an item for each result, as `Result` describes it."""
+
+    statuses: list[Status] = field(default_factory=list)
+    values: list[float | None] = field(default_factory=list)
+    q25: list[float | None] = field(default_factory=list)
+    q75: list[float | None] = field(default_factory=list)
+    numbers: list[int | None] = field(default_factory=list)
+    calls: list[int | None] = field(default_factory=list)
+    samples: list[Samples] = field(default_factory=list)
+    # `reason`, `facts` and `warnings`, by the position of each result that has any.
+    details: dict[int, dict[str, Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class ColumnarRun:
+    header: Run  # without results
+    cases: Sequence[Cases]
+    columns: Columns
+
+    @classmethod
+    def of(cls, run: Run) -> "ColumnarRun":
+        results = run.results
+        columns = Columns(
+            statuses=[one.status for one in results],
+            values=[one.value for one in results],
+            q25=[one.quartiles[0] if one.quartiles else None for one in results],
+            q75=[one.quartiles[1] if one.quartiles else None for one in results],
+            numbers=[one.number for one in results],
+            calls=[one.calls for one in results],
+            samples=[one.samples for one in results],
+            details={
+                position: {"reason": one.reason, "facts": one.facts, "warnings": one.warnings}
+                for position, one in enumerate(results)
+                if one.facts or one.warnings or one.reason is not None
+            },
+        )
+        cases = [Cases(one.benchmark, (one.params,), one.unit, one.version) for one in results]
+        return cls(replace(run, results=()), cases, columns)
+
+    def run(self) -> Run:
+        columns, results = self.columns, list[Result]()
+        for cases in self.cases:
+            for at, params in enumerate(cases.params, start=len(results)):
+                q25, q75, details = columns.q25[at], columns.q75[at], columns.details.get(at, {})
+                results.append(
+                    Result(
+                        cases.benchmark,
+                        params,
+                        columns.statuses[at],
+                        cases.unit,
+                        columns.values[at],
+                        columns.samples[at],
+                        None if q25 is None or q75 is None else (q25, q75),
+                        cases.version,
+                        columns.numbers[at],
+                        columns.calls[at],
+                        details.get("reason"),
+                        details.get("facts", {}),
+                        tuple(details.get("warnings", ())),
+                    )
+                )
+        return replace(self.header, results=tuple(results))
