@@ -132,7 +132,7 @@ def read(
     not_hardware = {"machine", "python", *file.requirements}
     header = Run(
         source=SOURCE,
-        machine=str(file.params.get("machine") or UNKNOWN_MACHINE),
+        machine=UNKNOWN_MACHINE if (machine := file.params.get("machine")) is None else str(machine),
         environment=environment_name(file.interpreter, file.settings, varied),
         commit=file.commit_hash,
         date=_moment(file.date),

@@ -51,6 +51,8 @@ def _run_problems(run: Run) -> Iterator[str]:
     names = {run.source, run.machine, run.environment, run.commit, run.label, run.branch}
     names.update([r.benchmark for r in results], [r.unit for r in results])
     names.update([r.version for r in results])
+    if not run.machine.strip():
+        yield "the machine's name is empty"
     place = run.place
     yield from _bad_texts(names | {place and place.parent})
     if place and not 0 <= (place.depth or 0) < 2**31:

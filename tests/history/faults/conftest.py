@@ -73,6 +73,61 @@ DOCUMENTS = {
         "times": {"loop": {"hits": 2, "times": [[1.0, 2.0], [1.5, 1.5]]}},
         "SYPD": 1.5,
     },
+    "google-benchmark": {
+        "context": {"date": "2024-01-01T01:00:00+01:00", "host_name": "Zürich", "num_cpus": 2},
+        "benchmarks": [
+            {"name": "é/8", "iterations": 5, "real_time": 1.5, "time_unit": "us", "flops": 2.0},
+            {"name": "b_mean", "run_name": "b", "aggregate_name": "mean", "real_time": 2.5},
+        ],
+    },
+    "nvbench": {
+        "meta": {"version": {"json": {"major": 1}}},
+        "devices": [{"id": 0, "name": "Zürich", "global_memory_bus_bandwidth": 2e9}],
+        "benchmarks": [
+            {
+                "name": "é",
+                "states": [
+                    {
+                        "device": 0,
+                        "axis_values": [{"name": "n", "value": "1"}],
+                        "summaries": [
+                            {
+                                "tag": "nv/cold/time/gpu/mean",
+                                "data": [{"name": "value", "value": "1.5"}],
+                            },
+                            {
+                                "tag": "nv/json/bin:nv/cold/sample_times",
+                                "hint": "file/sample_times",
+                                "data": [{"name": "filename", "value": "file.json-bin/0.bin"}],
+                            },
+                        ],
+                    }
+                ],
+            }
+        ],
+    },
+    "hyperfine-1": {
+        "results": [
+            {"command": "é 1", "times": [1.0, 2.0], "exit_codes": [0, 0], "parameters": {"n": "1"}}
+        ]
+    },
+    "hyperfine-2": {
+        "schema_version": 2,
+        "metadata": {"start_time": "2024-01-01T01:00:00Z"},
+        "results": [
+            {
+                "command": "é",
+                "measurements": [
+                    {"time_wall_clock": {"value": 1.5, "unit": "second"}, "cycles": {"value": 9}}
+                ],
+            }
+        ],
+    },
+    "pyperf": {
+        "version": "1.0",
+        "metadata": {"name": "é", "unit": "second", "loops": 2, "cpu_model_name": "EPYC®"},
+        "benchmarks": [{"runs": [{"metadata": {"date": "2024-01-01 01:00"}, "values": [1.5]}]}],
+    },
     "kernels": {
         "perfwatch_kernels": 1,
         "commit": COMMIT,

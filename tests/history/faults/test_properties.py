@@ -62,7 +62,8 @@ def results(draw):
 
 runs = st.builds(
     Run,
-    **dict.fromkeys(("source", "machine", "environment"), names),
+    **dict.fromkeys(("source", "environment"), names),
+    machine=names.filter(str.strip),
     **dict.fromkeys(("commit", "label", "branch"), st.none() | names),
     date=moments,
     measured_at=moments,

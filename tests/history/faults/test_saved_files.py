@@ -1,11 +1,13 @@
 """Files as people save them give the same result as clean ones."""
 
+import gzip
 import json
 from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 
+from perfwatch import InputError
 from perfwatch.model import Run
 from perfwatch.project import Project
 
@@ -27,6 +29,25 @@ def test_encodings_and_line_ends(document, read):
     text = json.dumps(document, indent="\t", ensure_ascii=False)
     for save in SAVED.values():
         assert read(save(text)) == read(json.dumps(document).encode())
+
+
+def test_packed_files_are_the_same_runs_and_are_found_in_a_folder(documents, local, write):
+    for name, document in documents.items():
+        write(f"packed/{name}.json.gz", gzip.compress(json.dumps(document).encode()))
+        write(f"plain/{name}.json", document)
+    assert local.ingest("packed", unit="ms").files == len(documents)
+    again = local.ingest("plain", unit="ms")
+    assert (again.files, again.runs) == (len(documents), 0)
+
+
+@pytest.mark.parametrize("name", ["", " \t"])
+def test_a_file_with_an_empty_machine_name_is_refused(documents, read, name):
+    for document in (
+        documents["kernels"] | {"machine": name},
+        documents["run"] | {"run": documents["run"]["run"] | {"machine": name}},
+    ):
+        with pytest.raises(InputError, match="the machine's name is empty"):
+            read(json.dumps(document).encode())
 
 
 def test_another_key_order_is_the_same_run(document, read, local, write):
