@@ -132,7 +132,9 @@ def read(
     not_hardware = {"machine", "python", *file.requirements}
     header = Run(
         source=SOURCE,
-        machine=UNKNOWN_MACHINE if (machine := file.params.get("machine")) is None else str(machine),
+        machine=UNKNOWN_MACHINE
+        if (machine := file.params.get("machine")) is None
+        else str(machine),
         environment=environment_name(file.interpreter, file.settings, varied),
         commit=file.commit_hash,
         date=_moment(file.date),
@@ -195,7 +197,9 @@ def _layout(
     return list(map(_cases, names, axes, listed, versions, counts, itertools.repeat(unit)))
 
 
-def _check_size(names: Sequence[str], grids: Sequence[Axes | None], listed: Sequence[Listed]) -> None:
+def _check_size(
+    names: Sequence[str], grids: Sequence[Axes | None], listed: Sequence[Listed]
+) -> None:
     """A failed benchmark is one null for its whole grid, so a tiny file can be any size."""
     results = parameters = characters = 0
     for name, axes, described in zip(names, grids, listed, strict=True):
@@ -291,7 +295,9 @@ def _unusual(items: list[Any]) -> list[int]:
     """The positions that hold anything but a finite float. Most lists have none."""
     if set(map(type, items)) == {float} and math.hypot(*items) < _LARGEST:
         return []
-    return [at for at, item in enumerate(items) if not (type(item) is float and abs(item) < _LARGEST)]
+    return [
+        at for at, item in enumerate(items) if not (type(item) is float and abs(item) < _LARGEST)
+    ]
 
 
 def _by_round(samples: tuple[float, ...] | None, rounds: int) -> Samples:

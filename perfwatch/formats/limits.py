@@ -35,7 +35,9 @@ def check_storable(record: Record | ColumnarRun) -> None:
 def _problems(record: Record | ColumnarRun) -> Iterator[str]:
     if isinstance(record, ColumnarRun):
         yield from _run_problems(record.header)
-        yield from _bad_texts({text for c in record.cases for text in (c.benchmark, c.unit, c.version)})
+        yield from _bad_texts(
+            {text for c in record.cases for text in (c.benchmark, c.unit, c.version)}
+        )
     elif isinstance(record, PairedRun):
         yield from _bad_texts({record.comparison.base.commit, record.comparison.heads[0].commit})
         for pair in record.pairs:
@@ -54,7 +56,7 @@ def _run_problems(run: Run) -> Iterator[str]:
     if not run.machine.strip():
         yield "the machine's name is empty"
     place = run.place
-    yield from _bad_texts(names | {place and place.parent})
+    yield from _bad_texts(names | {place.parent if place else None})
     if place and not 0 <= (place.depth or 0) < 2**31:
         yield f"{place.depth!s:.40} is out of range for a commit's depth"
     for moment in (run.date, run.measured_at, place and place.committed_at):

@@ -30,7 +30,9 @@ class MainLine:
             listing = self.repository.run("log", *options, self.tip)
         self.commits = {
             commit: LineCommit(rank, int(authored), int(committed))
-            for rank, (commit, authored, committed) in enumerate(map(str.split, listing.splitlines()))
+            for rank, (commit, authored, committed) in enumerate(
+                map(str.split, listing.splitlines())
+            )
         }
         self.hashes = list(self.commits)
 

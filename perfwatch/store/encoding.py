@@ -71,7 +71,7 @@ def encode_commit(run: Run) -> dict[str, Any]:
 
 def decode_place(row: Any) -> Place | None:
     moment = decode_time(row.committed_at)
-    return moment and Place(committed_at=moment, parent=row.parent, depth=row.depth)
+    return Place(committed_at=moment, parent=row.parent, depth=row.depth) if moment else None
 
 
 def encode_columns(columns: Columns) -> dict[str, Any]:

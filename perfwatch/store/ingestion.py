@@ -13,9 +13,9 @@ from perfwatch.formats.sources import NotResultsError, SourceReader
 from perfwatch.model import PairedRun, Record, Run
 from perfwatch.model.columns import ColumnarRun
 from perfwatch.model.errors import InputError
+from perfwatch.project import Project
 from perfwatch.project.files import naming, read_bytes
 from perfwatch.project.main_line import MainLine
-from perfwatch.project import Project
 from perfwatch.store.database import Database
 from perfwatch.store.reader import commits_starting_with, seen_file_stamps
 from perfwatch.store.writer import Entry

@@ -29,7 +29,9 @@ def commit_times(line: MainLine, runs: Iterable[Run]) -> dict[str, float]:
         # The clone has all of main's commits from its first on, so the others are older or newer.
         first, last = on_line[line.hashes[0]], on_line[line.hashes[-1]]
         times |= {commit: min(times[commit], first) for commit in places if times[commit] <= last}
-    order = sorted(times, key=lambda c: (times[c], places[c].committed_at.timestamp() if c in places else 0))
+    order = sorted(
+        times, key=lambda c: (times[c], places[c].committed_at.timestamp() if c in places else 0)
+    )
     times = _never_falling({commit: times[commit] for commit in _by_place(order, places)})
     # At equal times a shallow clone's missing commits come first.
     merged = times | on_line if line.is_shallow else on_line | times
@@ -44,7 +46,9 @@ def _never_falling(times: dict[str, float]) -> dict[str, float]:
 def _by_place(order: list[str], places: dict[str, Place]) -> list[str]:
     """A rebase gives many commits the same time, and clocks can be wrong."""
     depths = {commit: place.depth for commit, place in places.items() if place.depth is not None}
-    by_depth = iter(sorted((commit for commit in order if commit in depths), key=depths.__getitem__))
+    by_depth = iter(
+        sorted((commit for commit in order if commit in depths), key=depths.__getitem__)
+    )
     waiting = dict.fromkeys(next(by_depth) if commit in depths else commit for commit in order)
     placed: list[str] = []
     for last in list(waiting):

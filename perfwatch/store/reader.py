@@ -16,7 +16,15 @@ from perfwatch.model import PairedRun, Params, Record, Run, Samples, Side, Statu
 from perfwatch.model.columns import Cases, ColumnarRun
 from perfwatch.project.config import Config
 from perfwatch.store.encoding import ID_TYPE, decode_columns, decode_place, decode_time, unpack
-from perfwatch.store.schema import definitions, layouts, paired_runs, run_results, runs, seen_files, series
+from perfwatch.store.schema import (
+    definitions,
+    layouts,
+    paired_runs,
+    run_results,
+    runs,
+    seen_files,
+    series,
+)
 
 Condition = sa.ColumnElement[bool]
 Layout = list[tuple[int, int]]  # for each result of a run, the ids of its series and definition
@@ -66,7 +74,9 @@ def load_runs(connection: sa.Connection, condition: Condition) -> dict[int, Run]
 
 def load_layouts(connection: sa.Connection, ids: Collection[int]) -> dict[int, Layout]:
     return {
-        row.id: list(zip(unpack(ID_TYPE, row.series), unpack(ID_TYPE, row.definitions), strict=True))
+        row.id: list(
+            zip(unpack(ID_TYPE, row.series), unpack(ID_TYPE, row.definitions), strict=True)
+        )
         for row in _rows_by_id(connection, layouts, ids)
     }
 

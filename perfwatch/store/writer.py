@@ -133,9 +133,7 @@ def _fill_digests(connection: sa.Connection, header: Run) -> None:
         connection.execute(runs.update().where(runs.c.id == run_id), {"digest": run_digest(run)})
 
 
-def _measured_before(
-    connection: sa.Connection, entries: Sequence[Entry]
-) -> set[Measured]:
+def _measured_before(connection: sa.Connection, entries: Sequence[Entry]) -> set[Measured]:
     """Where these commits were measured. One query saves two for every run that is new."""
     commits = {header.commit for one in entries if (header := one.header)}
     query = sa.select(*schema.runs.c["commit", "machine", "environment"])

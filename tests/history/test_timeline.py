@@ -78,7 +78,9 @@ def test_git_decides_what_is_mains_whatever_branch_a_run_names(
 
 
 def test_runs_that_are_left_out_are_counted(local, make, merged):
-    local.add(make.run(0, commit=merged[0]), make.run(1, commit=merged[3]), make.run(2, commit=None))
+    local.add(
+        make.run(0, commit=merged[0]), make.run(1, commit=merged[3]), make.run(2, commit=None)
+    )
     local.add(make.run(3, label="a"), make.run(4, label="b"), make.run(5, branch="topic"))
     assert (
         "5 runs are left out: 2 with a label, 1 of commits that are not on main's first-parent "

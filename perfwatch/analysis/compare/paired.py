@@ -105,7 +105,12 @@ class Assessment:
 
 
 def assess(
-    changes: Floats, thresholds: Floats, shards: int = 1, *, whole_runs: bool = False, totals: int = 0
+    changes: Floats,
+    thresholds: Floats,
+    shards: int = 1,
+    *,
+    whole_runs: bool = False,
+    totals: int = 0,
 ) -> Assessment:
     """It may be asked after every round, at no cost in error. The shards share the error rate.
 
