@@ -11,11 +11,11 @@
 {% for group in groups %}
 {% set first, others = group.regressions[0], group.regressions | length - 1 %}
 <entry>
-  <title>{{ group.title }}: {{ label(catalogue.series_of(first)) }} {{ changes.size(first) }}{{ " and {:,} more".format(others) if others }}{{ " (closed)" if not group.open }}</title>
+  <title>{{ group.title }}: {{ label(catalogue.series_of(first)) }} {{ changes.size(first) }}{{ " and {:,} more".format(others) if others }}{{ " (withdrawn)" if first.withdrawn else " (closed)" if not group.open else " (not yet confirmed)" if not first.confirmed }}</title>
   <id>{{ identity(group.page) }}</id>
   <link rel="alternate" type="text/html" href="{{ base }}{{ group.page }}"/>
-  <updated>{{ (group.commit.date or site.now).isoformat(timespec="seconds") }}</updated>
-  <content type="text">{{ group.commit.hash[:8] }} {{ group.commit.subject }}
+  <updated>{{ (group.updated or site.now).isoformat(timespec="seconds") }}</updated>
+  <content type="text">{{ group.commit.hash[:8] }} {{ group.commit.subject }}{{ ", or {} before it".format(group.unmeasured | length | counted("unmeasured commit")) if group.unmeasured and not group.culprit }}
 {% for change in group.regressions[:most_lines] %}
 {{ change.name }} on {{ change.machine }}: {{ format_value(change.before, change.unit) }} → {{ format_value(change.after, change.unit) }}, {{ changes.summary(change) }}.
 {% endfor %}

@@ -47,7 +47,10 @@ def compare(
     )
     if isinstance(against, Variant):
         _check_variant(against, comparison)
-    for path, content in files.render(comparison).items():
+    measured = (run.measured_at for candidate in candidates for run in candidate.runs)
+    for path, content in files.render(
+        comparison, max(filter(None, measured), default=None)
+    ).items():
         write_atomically(path, content)
     return comparison
 

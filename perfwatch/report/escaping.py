@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from functools import cache
 
 import jinja2
+from markupsafe import Markup
+
+from perfwatch.report.names import breakable
 
 MAX_TEXT = 300
 MAX_SENTENCE = 1000
@@ -16,12 +19,24 @@ _LINKED = re.compile(r"(?i)www\.|gh-\d|[:%]\w|\b[0-9a-f]{7,}\b")
 @cache
 def templates(package: str) -> jinja2.Environment:
     """The HTML templates that lie in a package's folder."""
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader(package, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters.update(breakable=breakable, with_code=with_code)
+    return environment
+
+
+def with_code(text: str) -> Markup:
+    """For HTML: a message's `commands` as code."""
+    parts = re.split("`([^`]*)`", text)
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if index % 2 else part
+        for index, part in enumerate(parts)
     )
 
 
@@ -42,6 +57,7 @@ def code(text: str, limit: int = MAX_TEXT) -> str:
 
 def prose(text: str, limit: int = MAX_SENTENCE) -> str:
     """A plain sentence as it is; any that could hold markup, a mention or a link as code."""
+    text = text.replace("`", "")  # inside a code span they would show
     is_plain = _PLAIN_SENTENCE.fullmatch(text) and not _LINKED.search(text)
     return _clipped(text, limit) if is_plain else code(text, limit)
 

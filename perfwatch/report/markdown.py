@@ -110,6 +110,8 @@ class _Report:
         yield f"{code(wording.format_side(comparison.base))} → {heads}{where}{method}."
         if warning := wording.warning(comparison):
             yield prose(warning)
+        each = wording.candidate_headlines(comparison)[:MAX_LISTED]
+        yield "\n".join(f"- {code(name)}: {headline}" for name, headline, _ in each)
 
     def _failure(self) -> Iterator[str]:
         if lines := (self._setting.failure or "").strip().splitlines():
@@ -118,7 +120,8 @@ class _Report:
 
     def _table(self, lines: Sequence[str]) -> str:
         more = self._has_speedups
-        head = f"| | benchmark | base | head | change | interval |{' speed-up |' * more}"
+        values = " | ".join(wording.value_headings(self._comparison))
+        head = f"| | benchmark | {values} | change | interval |{' speed-up |' * more}"
         return "\n".join([head, f"|---|---|{'--:|' * (4 + more)}", *lines]) if lines else ""
 
     def _line(self, row: Row) -> str:
@@ -168,15 +171,16 @@ class _Report:
         yield "<br>".join(prose(line, MAX_TOTAL_BYTES) for line in lines)
 
     def _chart(self) -> Iterator[str]:
-        text = blueline.format_text_chart(self._comparison, max_rows=CHART_ROWS)
-        chart = block(text.splitlines()).encode()
-        if len(chart) > MAX_CHART_BYTES:
-            chart = chart[:MAX_CHART_BYTES].rpartition(b"\n")[0]
-        if (image := self._setting.links.image) and chart:
+        image = self._setting.links.image if self._rows else None
+        if image:
             yield f"![The blueline chart]({_address(image)})"
-            yield _folded("As text", chart.decode())
-        else:
-            yield chart.decode()
+        # Without a reference the text would only repeat the table.
+        if self._has_speedups:
+            text = blueline.format_text_chart(self._comparison, max_rows=CHART_ROWS)
+            chart = block(text.splitlines()).encode()
+            if len(chart) > MAX_CHART_BYTES:
+                chart = chart[:MAX_CHART_BYTES].rpartition(b"\n")[0]
+            yield _folded("As text", chart.decode()) if image else chart.decode()
 
     def _repeat(self) -> Iterator[str]:
         if not self._rows:
@@ -192,8 +196,7 @@ class _Report:
             yield block(commands, MAX_COMMAND_BYTES)
 
     def _remarks(self) -> Iterator[str]:
-        comparison = self._comparison
-        remarks = [r for r in wording.remarks(comparison) if r != wording.warning(comparison)]
+        remarks = wording.small_print(self._comparison)
         yield "\n".join(f"- {prose(remark)}" for remark in remarks[-MAX_LISTED:])
 
     def _footer(self) -> Iterator[str]:

@@ -14,7 +14,6 @@ WIDTH = 100
 # More rows without a finding than this would bury the others.
 MAX_QUIET_ROWS, MAX_FOLDED_NOTES, MAX_DIFF_LINES = 10, 5, 20
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_HEADER = ("verdict", "base", "head", "change", "interval")
 _REFERENCE_HEADER = ("reference", "speed-up", "interval")
 
 
@@ -29,11 +28,12 @@ def format_text(comparison: Comparison, *, all_rows: bool = False) -> str:
     folded = quiet if len(quiet) > MAX_QUIET_ROWS and not all_rows else []
     hidden = set(map(id, folded))
     shown = [row for row in comparison.rows if id(row) not in hidden]
-    lines += ["", *_table(shown, label, bool(comparison.reference))]
+    lines += ["", *_table(shown, label, comparison)]
     lines += [*_summary(folded), *_causes(comparison, label), *_unmatched(comparison)]
     if comparison.reference:
         lines += ["", format_text_chart(comparison, width=WIDTH)]
     lines += ["", *wording.remarks(comparison), *total_lines(comparison)]
+    lines += [f"{name}: {said}" for name, said, _ in wording.candidate_headlines(comparison)]
     return printable("\n".join([*lines, wording.headline(comparison)]))
 
 
@@ -70,10 +70,11 @@ def _causes(comparison: Comparison, label: wording.Labels) -> Iterator[str]:
         yield from (f"    {line}" for line in diff[:MAX_DIFF_LINES])
 
 
-def _table(rows: Sequence[Row], label: wording.Labels, has_reference: bool) -> Iterator[str]:
+def _table(rows: Sequence[Row], label: wording.Labels, comparison: Comparison) -> Iterator[str]:
     if not rows:
         return
-    header = _HEADER + _REFERENCE_HEADER * has_reference
+    header: tuple[str, ...] = "verdict", *wording.value_headings(comparison), "change", "interval"
+    header += _REFERENCE_HEADER * bool(comparison.reference)
     table = [header, *(_cells(row)[: len(header)] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row, (verdict, *figures) in zip((None, *rows), table, strict=True):

@@ -3,6 +3,7 @@
 import re
 import statistics
 from collections import Counter
+from dataclasses import replace
 
 from perfwatch.analysis.explain import IDENTICAL_CODE
 from perfwatch.model import (
@@ -16,7 +17,7 @@ from perfwatch.model import (
     Verdict,
     case_name,
 )
-from perfwatch.model.units import format_value
+from perfwatch.model.units import SECONDS, format_value
 
 # These need nobody's attention, so reports fold them away.
 QUIET = (Verdict.INCONCLUSIVE, Verdict.UNCHANGED)
@@ -70,7 +71,21 @@ def format_ratio(ratio: float) -> str:
 
 
 def format_change(row: Row | Total) -> str:
-    return "-" if row.ratio is None else format_ratio(row.ratio)
+    """A factor says which way it goes, or it would read like a speed-up."""
+    if row.ratio is None:
+        return _change_at_zero(row)
+    if row.ratio < 2:
+        return format_ratio(row.ratio)
+    unit = row.unit if isinstance(row, Row) else SECONDS
+    return f"{format_ratio(row.ratio)} {'slower' if unit == SECONDS else 'higher'}"
+
+
+def _change_at_zero(row: Row | Total) -> str:
+    if row.base is None or row.head is None or row.base == row.head or row.verdict in QUIET:
+        return "-"
+    if 0 in (row.base, row.head):
+        return "to 0" if row.base else "from 0"
+    return "across 0" if (row.base < 0) != (row.head < 0) else "-"
 
 
 def format_speedup(speedup: float | None) -> str:
@@ -95,8 +110,28 @@ def format_values(row: Row) -> tuple[str, str]:
     return format_value(row.base, row.base_unit or row.unit), format_value(row.head, row.unit)
 
 
+def counts_calls(comparison: Comparison) -> bool:
+    """Whether its rows are an application's timers, whose values are for one call of many."""
+    return any(row.base_calls or row.head_calls for row in comparison.rows)
+
+
+def value_headings(comparison: Comparison) -> tuple[str, str]:
+    return ("base/call", "head/call") if counts_calls(comparison) else ("base", "head")
+
+
+def changed_calls(row: Row) -> str | None:
+    if None in (row.base_calls, row.head_calls) or row.base_calls == row.head_calls:
+        return None
+    return f"{row.base_calls:,} → {row.head_calls:,} calls"
+
+
 def details(row: Row) -> list[str]:
-    """What is said under a row. An inconclusive row's reason only repeats its interval."""
+    """What is said under a row."""
+    return [*reasons(row), *filter(None, [changed_calls(row)])]
+
+
+def reasons(row: Row) -> list[str]:
+    """Its reason and notes. An inconclusive row's reason only repeats its interval."""
     repeats = row.verdict is Verdict.INCONCLUSIVE and row.interval and not row.probably_worse
     notes = [note for note in row.notes if not (is_quiet(row) and note == IDENTICAL_CODE)]
     if not row.reason or repeats:
@@ -134,6 +169,19 @@ def headline(comparison: Comparison) -> str:
         for quiet in tally.keys() & QUIET:
             tally[quiet] += f" ({_limit(_bounds(comparison, quiet), quiet)})"
     return f"{verdict}: {', '.join(tally.values()) or 'no benchmarks'}"
+
+
+def candidate_headlines(comparison: Comparison) -> list[tuple[str, str, bool]]:
+    """Of several candidates: each one's name, headline and whether it is worse, those first."""
+    names, found = short_names(comparison), []
+    for side in comparison.heads if len(comparison.heads) > 1 else ():
+        own = replace(
+            comparison,
+            rows=tuple(row for row in comparison.rows if row.side == side.name),
+            totals=tuple(total for total in comparison.totals if total.side == side.name),
+        )
+        found.append((names[side.name], headline(own), own.got_worse))
+    return sorted(found, key=lambda one: not one[2])
 
 
 def _bounds(comparison: Comparison, verdict: Verdict) -> list[float]:
@@ -186,6 +234,11 @@ def remarks(comparison: Comparison) -> list[str]:
     """What a report says about the comparison as a whole."""
     found = (say(comparison) for say in (coverage, identical_code, sensitivity, warning))
     return [*comparison.notes, *filter(None, found)]
+
+
+def small_print(comparison: Comparison) -> list[str]:
+    """The remarks without the warning, for a report that has that under its headline."""
+    return [remark for remark in remarks(comparison) if remark != warning(comparison)]
 
 
 def places(comparison: Comparison) -> list[str]:

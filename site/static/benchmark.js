@@ -16,9 +16,13 @@ for (const key of KEYS.sort((a, b) => b.startsWith("p.") - a.startsWith("p."))) 
 }
 const VARYING = KEYS.filter((key) => SELECTORS.get(key).length > 1);
 
-const byId = (id) => document.getElementById(id);
+const SHORT_VALUES = new Map(DATA.short.map(([key, value, short]) => [`${key}\n${value}`, short]));
+// A selector whose values have more characters than this is folded.
+const MOST_UNFOLDED = 90;
+
 const chart = byId("chart");
 const options = byId("options");
+const navigation = new Navigation(DATA.links, () => render(currentView()));
 let scene;
 
 function selectorOf(series, key) {
@@ -29,20 +33,15 @@ function selectorName(key) {
   return key.replace(/^p\./, "");
 }
 
+function shortValue(key, value) {
+  return SHORT_VALUES.get(`${key}\n${value}`) ?? value;
+}
+
 function describeSelectors(series, keys) {
   return keys
     .filter((key) => series.selectors.has(key))
-    .map((key) => (key.startsWith("p.") ? `${selectorName(key)}=` : "") + selectorOf(series, key))
+    .map((key) => (key.startsWith("p.") ? `${selectorName(key)}=` : "") + shortValue(key, selectorOf(series, key)))
     .join(", ");
-}
-
-function link(address, ...children) {
-  return address ? element("a", { href: address }, ...children) : element("span", {}, ...children);
-}
-
-function commitLink({ hash }) {
-  const address = DATA.links.commits && DATA.links.commits + encodeURIComponent(hash);
-  return link(address, element("code", {}, hash.slice(0, 8)));
 }
 
 function buildSelectors() {
@@ -51,18 +50,19 @@ function buildSelectors() {
   const parts = common.map((key) =>
     link(key === "machine" && perfwatch.root + first.machinePage, describeSelectors(first, [key])),
   );
-  byId("common").append(...parts.flatMap((part) => [" · ", part]).slice(1));
+  byId("common").append(...joined(parts));
   for (const key of VARYING) {
-    const chip = (words, properties) =>
-      element("label", {}, element("input", { type: "checkbox", name: key, ...properties }), words);
-    const chips = SELECTORS.get(key).map((value) => chip(value || "none", { value }));
-    const group = element("fieldset", { className: "chips" }, chip("all", { className: "all" }), ...chips);
-    group.setAttribute("aria-label", selectorName(key));
+    const values = SELECTORS.get(key);
+    const box = (words, properties) => chip({ type: "checkbox", name: key, ...properties }, ...breakable(words));
+    const chips = values.map((value) => box(shortValue(key, value) || "none", { value, title: value }));
+    const group = element("fieldset", { className: "chips", ariaLabel: selectorName(key) }, box("all", { className: "all" }), ...chips);
     group.addEventListener("change", ({ target }) => {
       const checked = [...group.querySelectorAll(":checked:not(.all)")].map(({ value }) => value);
       changeView({ [key]: target.matches(".all") ? null : checked });
     });
-    byId("selectors").append(element("span", { className: "muted name" }, selectorName(key)), group);
+    const isFolded = values.reduce((length, value) => length + value.length + 4, 0) > MOST_UNFOLDED;
+    const control = isFolded ? element("details", {}, element("summary", { className: "name" }), group) : group;
+    byId("selectors").append(element("span", { className: "muted" }, ...breakable(selectorName(key))), control);
   }
 }
 
@@ -82,6 +82,18 @@ function toDraw(chosen) {
   const unit = urgent[0]?.selectors.get("unit");
   const kept = urgent.filter((series) => series.selectors.get("unit") === unit).slice(0, MOST_DRAWN);
   return chosen.filter((series) => kept.includes(series));
+}
+
+// A series keeps its colour for as long as it is drawn, and gets it back if that is still free.
+function assignStyles(drawn) {
+  const staying = drawn.filter((series) => scene?.drawn.includes(series));
+  const taken = new Set(staying.map((series) => series.styleIndex));
+  for (const series of drawn.filter((one) => !staying.includes(one))) {
+    const own = series.styleIndex ?? (ALL_SERIES.length <= COLOURS ? ALL_SERIES.indexOf(series) : 0);
+    series.styleIndex = [own, ...Array(MOST_DRAWN).keys()].find((index) => !taken.has(index));
+    series.style = styleOf(series.styleIndex);
+    taken.add(series.styleIndex);
+  }
 }
 
 function marksOf(drawn) {
@@ -119,66 +131,56 @@ async function render(view) {
   for (const series of drawn) series.label = describeSelectors(series, telling);
   const results = new Set(drawn.flatMap((series) => [...series.positions, ...series.failures]));
   const measured = results.size ? [...results].sort((a, b) => a - b) : [commits.length - 1];
-  const positionOf = (key) => {
-    const found = view.get(key) ? commits.findIndex(({ hash }) => hash.startsWith(view.get(key))) : -1;
-    return found < 0 ? undefined : found;
-  };
-  const first = positionOf("from") ?? measured.at(-Number(view.get("last"))) ?? measured[0];
-  const range = [first, positionOf("to") ?? measured.at(-1)].sort((a, b) => a - b);
-  scene = {
+  assignStyles(drawn);
+  scene = new Figure({
+    ...placeIn(view, commits, measured),
     chosen,
     drawn,
-    commits,
-    measured,
-    range,
-    position: positionOf("commit") ?? range[1],
     marks: marksOf(drawn),
     scale: scaleOf(view, drawn),
-    scales: DATA.scales[drawn[0]?.selectors.get("unit")] ?? [[1, ""]],
+    unit: drawn[0]?.selectors.get("unit") ?? "",
     withOutliers: view.has("outliers"),
     width: chart.clientWidth,
     height: chart.clientHeight,
-  };
-  const figure = new Figure(scene);
-  showControls(view, figure.outliers);
-  showCommit();
+  });
+  showControls(view);
+  showProblem();
   showLegend();
   showMarks();
-  await figure.draw(chart);
-  connectChart();
+  await navigation.show(scene, view);
 }
 
-function showControls(view, outliers) {
+function showControls(view) {
   for (const input of byId("selectors").querySelectorAll("input")) {
     const asked = view.getAll(input.name);
     input.checked = input.matches(".all") ? !asked.length : asked.includes(input.value);
   }
-  options.scale.value = scene.scale;
-  for (const input of options.last) {
-    input.checked = !view.has("from") && input.value === (view.get("last") ?? "");
-    input.parentElement.hidden = !input.checked && Number(input.value) >= scene.measured.length;
+  for (const summary of byId("selectors").querySelectorAll("summary")) {
+    const { name } = summary.nextElementSibling.elements[0];
+    const [asked, all] = [view.getAll(name), SELECTORS.get(name).length];
+    const words = asked.length === 1 ? shortValue(name, asked[0]) || "none" : `${asked.length || "all"} of ${all}`;
+    summary.replaceChildren(...breakable(words));
   }
-  byId("range").hidden = !view.has("from") && scene.measured.length <= Number(options.last[2].value);
+  options.scale.value = scene.scale;
   options.outliers.checked = scene.withOutliers;
-  byId("outliers").hidden = !outliers;
-  byId("outliers").lastElementChild.textContent = `show ${counted(outliers, "outlier")}`;
+  byId("outliers").hidden = !scene.outliers;
+  byId("outliers").lastElementChild.textContent = `show ${counted(scene.outliers, "outlier")}`;
 }
 
-function showCommit() {
-  const commit = scene.commits[scene.position];
-  const pulls = DATA.links.pull_requests;
-  const parts = [
-    commitLink(commit),
-    commit.day,
-    commit.pullRequest && link(pulls && pulls + commit.pullRequest, `pull request ${commit.pullRequest}`),
-    commit.subject,
-    ...scene.marks.filter(({ position }) => position === scene.position).map(({ text }) => text),
-  ].filter(Boolean);
-  byId("point").lastElementChild.replaceChildren(...parts.flatMap((part) => [" · ", part]).slice(1));
+// Why the chart is empty, or is not what the address asked for.
+function showProblem() {
+  const { drawn, problem } = scene;
+  const hasValues = drawn.some(({ positions }) => positions.some((position) => scene.isInView(position)));
+  const [why, remedy, change] = !drawn.length
+    ? ["No series of main fits this choice.", "Show all series", Object.fromEntries(KEYS.map((key) => [key, null]))]
+    : drawn.some(({ count }) => count)
+      ? ["The chosen series have no values in this range.", "Show all commits", { ...WHOLE_RANGE, commit: null }]
+      : ["The chosen series have always failed."];
+  const empty = hasValues ? [] : [why, remedy && link(`#${viewWith(change)}`, remedy)];
+  byId("problem").replaceChildren(...joined([problem, ...empty], " "));
 }
 
-function swatch(index) {
-  const { colour, dash, glyph } = styleOf(index);
+function swatch({ colour, dash, glyph }) {
   const made = element("span", { className: "swatch", ariaHidden: "true" });
   made.style.color = `var(--${colour})`;
   made.innerHTML = `<svg viewBox="0 0 30 4"><path d="M0 2h30" stroke-dasharray="${dash}"/></svg>${glyph}`;
@@ -191,8 +193,8 @@ function changeLink(change) {
 }
 
 function showLegend() {
-  const { chosen, drawn, position, scales } = scene;
-  const rows = drawn.map((series, index) => {
+  const { chosen, drawn, position, unit } = scene;
+  const rows = drawn.map((series) => {
     const value = valueAt(series, position);
     const missing = series.failures.includes(position) ? "failed" : "-";
     const change = series.changes.find((one) => one.position === position);
@@ -203,23 +205,22 @@ function showLegend() {
       {},
       cell(
         "name",
-        swatch(index),
-        series.label || describeSelectors(series, VARYING) || DATA.name,
+        swatch(series.style),
+        ...breakable(series.label || describeSelectors(series, VARYING) || DATA.name),
         ...states.map((state) => element("span", { className: `tag ${state}` }, state)),
       ),
       cell(
         "number",
-        value === undefined ? missing : formatValue(value, scales, 3, 3),
+        value === undefined ? missing : formatValue(value, unit),
         change && element("small", {}, changeLink(change)),
       ),
-      cell("number", series.latest),
+      cell("number wide", series.latest),
       cell("number wide", series.noise),
     );
   });
   byId("legend").tBodies[0].replaceChildren(...rows);
   const leftOut = `${drawn.length} of ${counted(chosen.length, "series")} are drawn. Narrow the choice to see the others.`;
-  byId("left-out").textContent =
-    drawn.length < chosen.length ? leftOut : drawn.length ? "" : "No series fits this choice.";
+  byId("left-out").textContent = drawn.length < chosen.length ? leftOut : "";
 }
 
 function showMarks() {
@@ -228,78 +229,28 @@ function showMarks() {
     .sort((a, b) => b.position - a.position)
     .map((one) => {
       const commit = scene.commits[one.position];
+      const unmeasured = one.unmeasured > 0 && element("small", {}, `or ${counted(one.unmeasured, "unmeasured commit")} before it`);
       const what = one.series ? [one.series.label, one.levels].filter(Boolean).join(": ") : one.text;
       return element(
         "tr",
         {},
-        element("td", {}, commitLink(commit), " ", element("span", { className: "nowrap" }, commit.day)),
+        element("td", {}, commitLink(commit, DATA.links), " ", element("span", { className: "nowrap" }, commit.day), unmeasured),
         element("td", {}, one.series ? changeLink(one) : `${one.cause === "benchmark" ? "◆" : "■"} ${one.cause}`),
-        element("td", { className: "name" }, what, element("small", {}, [commit.subject, one.remark].filter(Boolean).join(" · "))),
+        element("td", { className: "name" }, ...breakable(what), element("small", {}, [commit.subject, one.remark].filter(Boolean).join(" · "))),
       );
     });
   byId("marks").hidden = !rows.length;
   byId("marks").querySelector("tbody").replaceChildren(...rows);
 }
 
-function hashAt(position) {
-  const { commits } = scene;
-  return commits[Math.max(0, Math.min(commits.length - 1, position))].hash.slice(0, 12);
-}
-
-// A zoomed chart moves along, so that the chosen commit stays in view.
-function select(position) {
-  if (position === undefined) return;
-  const [first, last] = scene.range;
-  const shift = Math.min(position - first, 0) + Math.max(position - last, 0);
-  const moved = shift && { last: null, from: hashAt(first + shift), to: hashAt(last + shift) };
-  changeView({ commit: hashAt(position), ...moved });
-}
-
-function selectNext(positions, direction) {
-  const ordered = positions.toSorted((a, b) => direction * (a - b));
-  select(ordered.find((position) => direction * (position - scene.position) > 0));
-}
-
-function connectChart() {
-  chart.removeAllListeners("plotly_click");
-  chart.removeAllListeners("plotly_relayout");
-  chart.on("plotly_click", ({ points }) => select(points[0].x));
-  chart.on("plotly_relayout", (change) => {
-    const [from, to] = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
-    if (change.autosize) return render(currentView());
-    if (from === undefined && to === undefined) return;
-    const [first, last] = chart.layout.xaxis.range;
-    changeView({ last: null, from: hashAt(Math.round(first)), to: hashAt(Math.round(last)) });
-  });
-}
-
-chart.addEventListener("keydown", (event) => {
-  const steps = () => scene.drawn.flatMap((series) => series.changes.map(({ position }) => position));
-  const action = {
-    ArrowLeft: () => selectNext(scene.measured, -1),
-    ArrowRight: () => selectNext(scene.measured, 1),
-    ArrowUp: () => selectNext(steps(), -1),
-    ArrowDown: () => selectNext(steps(), 1),
-    Home: () => select(scene.measured[0]),
-    End: () => select(scene.measured.at(-1)),
-  }[event.key];
-  if (!action || !scene || event.altKey || event.metaKey) return;
-  event.preventDefault();
-  action();
-});
-byId("earlier").addEventListener("click", () => selectNext(scene.measured, -1));
-byId("later").addEventListener("click", () => selectNext(scene.measured, 1));
 options.addEventListener("change", ({ target: { name, value, checked } }) => {
-  if (name === "last") changeView({ last: value || null, from: null, to: null });
-  else changeView({ [name]: checked ? value : null });
+  if (name !== "last") changeView({ [name]: checked ? value : null });
 });
-byId("csv").addEventListener("click", async () => {
-  const chosen = await Promise.all(scene.chosen.map(withValues));
-  const file = new Blob([toCsv(DATA.name, chosen, scene.commits)], { type: "text/csv" });
+byId("csv").addEventListener("click", () => {
+  const file = new Blob([toCsv(DATA.name, scene)], { type: "text/csv" });
   const download = `${DATA.name.replace(/[^\w-]+/g, "-").slice(0, 100)}.csv`;
   element("a", { href: URL.createObjectURL(file), download }).click();
 });
-matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => render(currentView()));
 
 buildSelectors();
 followView(render);

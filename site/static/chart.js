@@ -13,7 +13,7 @@ const MOST_JOINED = 120;
 const OUTLIER_SHARE = 0.01;
 const NEVER_OFF = 5;
 // The room that a step's label takes, in pixels.
-const LABEL = { width: 62, height: 22 };
+const LABEL = { width: 84, height: 22 };
 
 function styleOf(index) {
   const [symbol, glyph] = SYMBOLS[index % SYMBOLS.length];
@@ -29,12 +29,14 @@ function plain(text) {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
-function shortened(text) {
-  return plain(text.length > 70 ? `${text.slice(0, 69)}…` : text);
+// Nothing is cut, since a name may differ from the next at any place.
+function wrapped(text) {
+  return text.match(/.{1,44}(?:\s|$)|.{1,44}/gsu).map(plain).join("<br>");
 }
 
 class Figure {
-  // `scene` has: drawn, marks, commits, scales, scale, range, position, withOutliers, width, height.
+  // `scene` has: drawn, marks, commits, measured, unit, scale, range, position, other, withOutliers,
+  // width, height. Each drawn series has a `style`.
   constructor(scene) {
     Object.assign(this, scene);
     [this.low, this.high, this.outliers] = this.extent();
@@ -85,13 +87,13 @@ class Figure {
     return plain(`${hash.slice(0, 8)} ${day}`);
   }
 
-  seriesTraces(series, index) {
-    const { colour, dash, symbol } = styleOf(index);
+  seriesTraces(series) {
+    const { colour, dash, symbol, isLine } = series.style;
     const { knots, levels, edges } = series.band;
     const scaled = (values, factor = 1) => values.map((v) => (factor * v) / this.divisor(series));
     const inView = series.positions.filter((position) => this.isInView(position)).length;
     const isSparse = inView <= MOST_JOINED;
-    const heading = series.label && `${shortened(series.label)}<br>`;
+    const heading = series.label && `${wrapped(series.label)}<br>`;
     const band = edges && {
       meta: "band",
       x: [...knots, ...knots.toReversed()],
@@ -105,12 +107,12 @@ class Figure {
       meta: "values",
       x: series.positions,
       y: scaled(series.values),
-      mode: isSparse ? "lines+markers" : "markers",
-      line: { color: paint(colour, "66"), width: 1 },
+      mode: isLine && !isSparse ? "lines" : isSparse ? "lines+markers" : "markers",
+      line: isLine ? { color: paint(colour), width: 2 } : { color: paint(colour, "66"), width: 1 },
       marker: { color: paint(colour, isSparse ? "cc" : "80"), size: isSparse ? 6 : 3.5, symbol },
       hoverinfo: "text",
       hovertext: series.positions.map((position, at) => {
-        const value = plain(formatValue(series.values[at], this.scales, 4));
+        const value = plain(formatDigits(series.values[at], this.unit, 4));
         return `${heading}<b>${value}</b><br>${this.describe(position)}`;
       }),
     };
@@ -150,8 +152,9 @@ class Figure {
       },
       hoverinfo: "text",
       hovertext: steps.map(
-        ({ status, size, levels, position }) =>
-          `<b>${status} ${size}</b><br>${plain(levels)}<br>${this.describe(position)}`,
+        ({ status, size, levels, position, unmeasured }) =>
+          `<b>${status} ${size}</b><br>${plain(levels)}<br>${this.describe(position)}` +
+          (unmeasured ? `<br>or ${counted(unmeasured, "unmeasured commit")} before it` : ""),
       ),
     };
   }
@@ -203,7 +206,7 @@ class Figure {
         color: hasFailed.map((failed) => paint(failed ? "worse" : "muted")),
       },
       hoverinfo: "text",
-      hovertext: marks.map(({ text, position }) => `${shortened(text)}<br>${this.describe(position)}`),
+      hovertext: marks.map(({ text, position }) => `${wrapped(text)}<br>${this.describe(position)}`),
     };
   }
 
@@ -236,17 +239,46 @@ class Figure {
     }
     const tickvals = ticks.filter((value) => low <= value && value <= high);
     const format = (value) =>
-      this.scale === "relative" ? `${Number(value.toPrecision(6))}x` : formatValue(value, this.scales, 6);
+      this.scale === "relative" ? `${Number(value.toPrecision(6))}x` : formatDigits(value, this.unit, 6);
     return { tickvals, ticktext: tickvals.map((value) => `${plain(format(value + 0))} `) };
   }
 
+  axisRange() {
+    const margin = Math.max(0.4, 0.012 * (this.range[1] - this.range[0]));
+    return [this.range[0] - margin, this.range[1] + margin];
+  }
+
+  // The commit that a click or a tap means: a step's, if its triangle is within `reach` pixels,
+  // else that of a point close by, else the one in that column. plotly's own click event reports
+  // the last point that was hovered over, and a finger does not hover.
+  commitAt(target, { clientX, clientY }, reach) {
+    const box = target.querySelector(".nsewdrag").getBoundingClientRect();
+    const [x, y] = [clientX - box.left, box.bottom - clientY];
+    if (x < -reach || x > box.width + reach) return undefined;
+    const along = this.scale === "log" ? Math.log : Number;
+    const [first, last] = this.axisRange();
+    const across = ({ position }) => Math.abs(((position - first) / (last - first)) * box.width - x);
+    const height = (value) => (along(value) - along(this.low)) / (along(this.high) - along(this.low));
+    const apart = (point) => Math.hypot(across(point), height(point.value) * box.height - y);
+    const nearest = (points, distance, most) =>
+      points
+        .filter((point) => this.isInView(point.position) && distance(point) <= most)
+        .sort((a, b) => distance(a) - distance(b))[0];
+    const points = this.drawn.flatMap((series) =>
+      series.positions.map((position, at) => ({ position, value: series.values[at] / this.divisor(series) })),
+    );
+    const columns = this.measured.map((position) => ({ position }));
+    const found =
+      nearest(this.steps(), apart, reach) ?? nearest(points, apart, 2 * reach) ?? nearest(columns, across, Infinity);
+    return found?.position;
+  }
+
   draw(target) {
-    const layers = this.drawn.map((series, index) => this.seriesTraces(series, index));
+    const layers = this.drawn.map((series) => this.seriesTraces(series));
     const steps = this.steps();
     const traces = [0, 1, 2].flatMap((layer) => layers.map((one) => one[layer])).filter(Boolean);
     const rule = (x, line) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line });
     const axis = { gridcolor: paint("rule"), zeroline: false, automargin: true };
-    const margin = Math.max(0.4, 0.012 * (this.range[1] - this.range[0]));
     const isLog = this.scale === "log";
     const layout = {
       paper_bgcolor: paint("card"),
@@ -262,7 +294,7 @@ class Figure {
       xaxis: {
         ...axis,
         ...this.commitTicks(),
-        range: [this.range[0] - margin, this.range[1] + margin],
+        range: this.axisRange(),
         showgrid: false,
         ticks: "outside",
         tickangle: 0,
@@ -281,6 +313,7 @@ class Figure {
       shapes: [
         ...this.marks.map(({ position }) => rule(position, { color: paint("muted"), width: 1, dash: "dot" })),
         rule(this.position, { color: paint("text", "80"), width: 1 }),
+        ...(this.other === undefined ? [] : [rule(this.other, { color: paint("text", "80"), width: 1, dash: "dash" })]),
       ],
     };
     const options = { responsive: true, displayModeBar: false, doubleClick: false, showTips: false };

@@ -12,7 +12,7 @@ const perfwatch = {
       const loading = new Promise((resolve, reject) => {
         script.deliver = resolve;
         script.onerror = () => {
-          document.getElementById("failure").hidden = false;
+          byId("failure").hidden = false;
           reject(new Error(`${path} did not load`));
         };
       });
@@ -28,7 +28,7 @@ const perfwatch = {
 };
 
 function pageData() {
-  return JSON.parse(document.getElementById("data").textContent);
+  return JSON.parse(byId("data").textContent);
 }
 
 // The view is the address's fragment, and nothing else, so that any view can be shared.
@@ -37,13 +37,18 @@ function currentView() {
 }
 
 // Each entry's value is a text, a list of texts, or null to take the key away.
-function changeView(entries) {
+function viewWith(entries) {
   const view = currentView();
   for (const [key, values] of Object.entries(entries)) {
     view.delete(key);
     for (const value of [values ?? []].flat()) view.append(key, value);
   }
-  history.replaceState(null, "", `#${view}`);
+  return view;
+}
+
+// The browser's Back returns to the view before a change that `isStep`.
+function changeView(entries, { isStep = false } = {}) {
+  history[isStep ? "pushState" : "replaceState"](null, "", `#${viewWith(entries)}`);
   dispatchEvent(new Event("viewchange"));
 }
 
@@ -60,6 +65,53 @@ function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children.filter((child) => child || child === 0));
   return made;
+}
+
+function byId(id) {
+  return document.getElementById(id);
+}
+
+function link(address, ...children) {
+  return address ? element("a", { href: address }, ...children) : element("span", {}, ...children);
+}
+
+// `links` say what goes before a hash on the forge, if that is known.
+function commitLink({ hash }, links) {
+  return link(links.commits && links.commits + encodeURIComponent(hash), element("code", {}, hash.slice(0, 8)));
+}
+
+function joined(parts, separator = " · ") {
+  return parts.filter(Boolean).flatMap((part) => [separator, part]).slice(1);
+}
+
+// A long name wraps between its words.
+function breakable(name) {
+  return name.split(/(?<=[._/])(?=\p{L})|(?=\()/u).flatMap((part) => [element("wbr"), part]).slice(1);
+}
+
+// A message's `commands` as code.
+function withCode(text) {
+  return text.split(/`([^`]*)`/).map((part, index) => (index % 2 ? element("code", {}, part) : part));
+}
+
+function chip(properties, ...words) {
+  return element("label", {}, element("input", properties), ...words);
+}
+
+// Radio buttons, from [value, words].
+function choices(name, ariaLabel, options) {
+  const chips = options.map(([value, words]) => chip({ type: "radio", name, value }, words));
+  return element("fieldset", { className: "chips", ariaLabel }, ...chips);
+}
+
+// Unlike setting their list's `value`, this also checks the button whose value is empty.
+function check(radios, value) {
+  for (const radio of radios) radio.checked = radio.value === value;
+}
+
+function hasWords(text, query) {
+  const lower = text.toLowerCase();
+  return query.toLowerCase().split(/\s+/).every((word) => lower.includes(word));
 }
 
 function counted(number, noun) {

@@ -3,14 +3,13 @@
 
 const FIRST = pageData();
 const MORE = 200;
-const section = document.getElementById("series");
+const section = byId("series");
 const form = section.querySelector("form");
-const more = document.getElementById("more");
+const more = byId("more");
 
 function rowElement(row) {
   const item = section.querySelector("template").content.firstElementChild.cloneNode(true);
-  const name = row.name.split(/(?<=\.)(?=\p{L})|(?=\()/u).flatMap((part) => [element("wbr"), part]);
-  Object.assign(item.querySelector("a"), { href: row.page }).append(...name);
+  Object.assign(item.querySelector("a"), { href: row.page }).append(...breakable(row.name));
   item.querySelector("small").textContent = row.testbed;
   item.querySelector(".value").textContent = row.latest;
   item.querySelector("path").setAttribute("d", row.path);
@@ -21,12 +20,12 @@ function rowElement(row) {
   return item;
 }
 
-function matches(row, words, state) {
-  const text = `${row.name} ${row.also}`.toLowerCase();
+function matches(row, query, state, machine) {
+  if (machine !== null && row.machine !== machine) return false;
   const isInState = state === "all" || row.states.includes(state);
   // What has ended is not failing any more.
   const isPast = state === "failing" && row.states.includes("ended");
-  return isInState && !isPast && words.every((word) => text.includes(word));
+  return isInState && !isPast && hasWords(`${row.elided || row.name} ${row.machine} ${row.environment}`, query);
 }
 
 async function render(view) {
@@ -35,12 +34,14 @@ async function render(view) {
   const limit = Number(view.get("rows")) || FIRST.rows.length;
   if (form.q.value !== query) form.q.value = query;
   form.state.value = state;
-  const words = query.toLowerCase().split(/\s+/).filter(Boolean);
-  const isFiltered = words.length > 0 || state !== "all";
+  const machine = view.get("machine");
+  form.machine.hidden = machine === null;
+  form.machine.textContent = `on ${machine} ✕`;
+  const isFiltered = query.trim() !== "" || state !== "all" || machine !== null;
   const needsAll = FIRST.count > FIRST.rows.length && (isFiltered || limit > FIRST.rows.length);
   const rows = needsAll ? await perfwatch.load(FIRST.file) : FIRST.rows;
   if (String(view) !== String(currentView())) return;
-  const found = rows.filter((row) => matches(row, words, state));
+  const found = rows.filter((row) => matches(row, query, state, machine));
   const total = isFiltered ? found.length : FIRST.count;
   const shown = found.slice(0, limit);
   section.querySelector("ul").replaceChildren(...shown.map(rowElement));
@@ -52,7 +53,7 @@ async function render(view) {
 }
 
 function showListIfAsked() {
-  if (["q", "state"].some((key) => currentView().has(key))) section.scrollIntoView();
+  if (["q", "state", "machine"].some((key) => currentView().has(key))) section.scrollIntoView();
 }
 
 form.addEventListener("submit", (event) => event.preventDefault());
@@ -60,6 +61,7 @@ form.addEventListener("input", () => {
   const state = form.state.value;
   changeView({ series: null, rows: null, q: form.q.value || null, state: state === "all" ? null : state });
 });
+form.machine.addEventListener("click", () => changeView({ machine: null, rows: null }));
 addEventListener("keydown", (event) => {
   if (event.key === "/" && event.target !== form.q) {
     event.preventDefault();

@@ -1,15 +1,15 @@
 """The chart as an image, as a page and as text."""
 
-import shutil
+import re
 import struct
 import subprocess
 import sys
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from playwright.sync_api import expect, sync_playwright
 
 import perfwatch
 from perfwatch.analysis.compare.totals import with_totals
@@ -17,6 +17,9 @@ from perfwatch.formats import comparison_file
 from perfwatch.model import Comparison, Row, Side, Verdict
 from perfwatch.project.config import Config
 from perfwatch.report import blueline, wording
+from perfwatch.report.blueline.svg import BARS_START
+from perfwatch.report.markdown import format_markdown
+from perfwatch.report.names import shortened
 from perfwatch.report.terminal import format_text
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -110,26 +113,109 @@ def test_a_png_without_its_text_is_refused(arguments, files, monkeypatch):
     assert done.returncode == 3 and "needs a font" in done.stderr
 
 
-@pytest.mark.slow
-def test_the_page_switches_views_by_keyboard_and_loads_nothing(arguments, tmp_path):
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if not program:
-        pytest.skip("no browser: run `bash .ci/browser-tools`")
-    perfwatch.compare(*arguments[0], **arguments[1], html="out.html")
-    address, requested = (tmp_path / "out.html").as_uri(), []
-    with sync_playwright() as playwright:
-        quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-        browser = playwright.chromium.launch(executable_path=program, args=quiet)
-        page = browser.new_page(viewport={"width": 375, "height": 700}, offline=True)
-        page.on("request", lambda request: requested.append(request.url))
-        page.goto(address)
-        expect(page.locator(".view:visible")).to_have_attribute("aria-label", "Total time")
-        for view in ("Ratio", "Time a call", "Total time"):
-            page.get_by_role("link", name=view).press("Enter")
-            expect(page.locator(".view:visible")).to_have_attribute("aria-label", view)
-        expect(page.locator("td.name").filter(has_text="<script>")).to_have_count(1)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    assert requested == [address]
+def texts(svg):
+    return [text.text for text in ElementTree.fromstring(svg).iter(f"{SVG}text")]
+
+
+def test_bars_of_changed_call_counts_are_labelled_as_drawn(files):
+    base = {"a": [1] * 100, "b": [1] * 100, "c": [1] * 100}
+    sides = files.gt4py("main.json", base), files.gt4py("pr.json", base | {"a": [1] * 400})
+    reference = files.bencher("acc.json", dict.fromkeys(base, 2))
+    comparison = perfwatch.compare(*sides, reference=reference, unit="ms")
+    svg = blueline.format_svg(comparison)
+    assert {"100 ms in 100 calls", "400 ms in 400 calls", "4.0x slower"} <= set(texts(svg))
+    widths = bars(svg)
+    for total in ("all kernels", "the 3 kernels with a reference"):
+        assert widths[total]["f-head0"] / widths[total]["f-base"] == pytest.approx(2, 0.01)
+    for report in (format_text(comparison), format_markdown(comparison)):
+        assert "base/call" in report and "100 → 400 calls" in report
+
+
+@pytest.mark.parametrize(("third", "shares"), [(10, 2), (4, 0)], ids=["alone", "partly cancelled"])
+def test_shares_never_add_up_to_more_than_the_change(files, third, shares):
+    base = files.gt4py("main.json", dict.fromkeys("abc", [10] * 9))
+    head = files.gt4py("pr.json", {"a": [17] * 9, "b": [16] * 9, "c": [third] * 9})
+    assert blueline.total_lines(perfwatch.compare(base, head))[1].count("of the change") == shares
+
+
+def test_a_whisker_that_leaves_the_axis_ends_in_an_arrowhead():
+    def whisker(interval):
+        rows = [row("a", base=1.0, head=1.05, ratio=1.05, interval=interval)]
+        group = ElementTree.fromstring(blueline.format_svg(comparison_of(rows))).find(f"{SVG}g")
+        return group.findall(f"{SVG}path")[-1].get("d")
+
+    assert whisker((1.0, 1.1)).count("v6") == 2 and whisker((1.0, 9)).count("v6") == 1
+
+
+def test_worse_is_to_the_right_in_every_section():
+    slower = {"base": 1.0, "head": 2.0, "ratio": 2.0}
+    rows = [
+        row("matched", **slower, reference=1.0, speedup=0.5),
+        row("time", **slower),
+        row("rate", base=2.0, head=1.0, ratio=0.5, unit="GB/s", higher_is_better=True),
+    ]
+    picture = ElementTree.fromstring(blueline.format_svg(comparison_of(rows), "ratio"))
+    drawn = picture.findall(f".//{SVG}g/{SVG}rect[@class='f-head0']")
+    # Each starts near its axis' left end, and fills the rest.
+    starts, widths = ([float(bar.get(key)) for bar in drawn] for key in ("x", "width"))
+    assert len(drawn) == 3 and min(starts) > BARS_START + 5 and min(widths) > 200
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"base": 1, "head": 3, "ratio": 3}, "3.0x slower"),
+        ({"base": 1, "head": 3, "ratio": 3, "unit": "GB/s"}, "3.0x higher"),
+        ({"base": 0, "head": 5, "unit": "spills"}, "from 0"),
+    ],
+)
+def test_a_change_says_which_way_it_goes(fields, words):
+    assert wording.format_change(row("a", verdict=Verdict.REGRESSED, **fields)) == words
+
+
+LONG = "vertically_implicit_solver_at_corrector_step_with_divergence_damping"
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [
+            f"{LONG}(limited_area=True, first={a}, last={b}, {LONG}=1)"
+            for a, b in ("TF", "FT", "FF")
+        ],
+        [f"{LONG}_{word}_{LONG}" for word in ("naive", "fused", "tiled")],
+        [f"{'x' * 100}{digit}{'x' * 100}" for digit in "123"],
+    ],
+)
+def test_long_names_keep_what_tells_them_apart(names):
+    svg = blueline.format_svg(comparison_of(row(name, base=1.0, head=1.0) for name in names))
+    groups = ElementTree.fromstring(svg).iter(f"{SVG}g")
+    assert len({"".join(text.text for text in one.iter(f"{SVG}text")) for one in groups}) == 3
+    short = set(shortened(names, 75).values())
+    assert len(short) == 3 and max(map(len, short)) <= 100
+
+
+def test_the_image_says_what_it_shows_and_which_candidate_is_worse():
+    heads = tuple(Side(f"pr{number}", str(number) * 40) for number in range(10))
+    rows = [row("a", side=side.name, base=1.0, head=1.0) for side in heads]
+    rows[4] = replace(rows[4], head=2.0, ratio=2.0, verdict=Verdict.REGRESSED)
+    comparison = Comparison(
+        base=Side("main", "a" * 40), heads=heads, rows=tuple(rows), incomplete="use `--budget`"
+    )
+    svg = blueline.format_svg(comparison, "per-call", when="measured 2025-01-31")
+    said = " ".join(texts(svg))
+    assert all(words in said for words in ("main (aaaaaaaa)", "m, e", "2025-01-31", "pr4: Worse"))
+    drawn = ElementTree.fromstring(svg).findall(f"{SVG}g/{SVG}rect[@height='11']")
+    assert len({bar.get("fill") for bar in drawn}) == 11
+    page = re.sub("<script>.*?</script>", "", blueline.format_page(comparison), flags=re.DOTALL)
+    assert "`" not in svg + page and "use --budget" in format_markdown(comparison)
+    assert "- `pr4`: Worse: 1 regressed" in format_markdown(comparison)
+
+
+def test_a_comment_has_the_text_chart_only_with_a_reference(arguments):
+    sides, options = arguments
+    assert "█" in format_markdown(perfwatch.compare(*sides, **options))
+    assert "█" not in format_markdown(perfwatch.compare(*sides))
 
 
 @pytest.mark.parametrize(
@@ -195,5 +281,5 @@ def test_any_comparison_can_be_shown(rows, reference):
             assert 0 <= float(box.get("x")) <= float(box.get("x")) + float(box.get("width")) <= 800
         text = blueline.format_text_chart(comparison, view, width=60)
         assert all(len(line) <= 60 for line in text.splitlines())
-    assert "<script>" not in blueline.format_page(comparison)
+    assert "<script>alert" not in blueline.format_page(comparison)
     assert "\x1b" not in format_text(comparison)

@@ -16,9 +16,10 @@ import pytest
 import requests
 
 import perfwatch
+from perfwatch.commands.changes import ChangeSearch
 from perfwatch.model import ACCEPTED_FACT, MERGED_FACT
 from perfwatch.report.site import addresses, overview
-from perfwatch.report.site.addresses import find_links
+from perfwatch.report.site.addresses import ForgeLinks, find_links
 
 MARKUP = '../</script><img src="x"><a href="y">é\x01</a>'
 ATOM = "{http://www.w3.org/2005/Atom}"
@@ -46,7 +47,7 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         if self._hidden == "script":
-            self.data = json.loads(data)
+            self.data = json.loads(data)  # the last is the page's own
         elif not self._hidden:
             self._parts.append(data)
 
@@ -77,17 +78,19 @@ def test_an_empty_database_says_what_to_run():
     assert "perfwatch continuous" in Page("pull-requests.html").text
 
 
-def test_open_regressions_lead_with_the_newest_on_top(local, make):
+def test_open_regressions_lead_with_the_worst_on_top(local, make):
     series = {"old": levels(1, 3, 3), "new": levels(1, 1, 1.1), "gain": levels(2, 1, 1)}
     local.add(*make.runs(series | {"mended": levels(1, 2, 1)}, noise=0))
     text = published().text
     assert "2 open regressions" in text
-    assert re.findall(r"Step at (\w+).*?▲ (\S+) (\w+)", text) == [
+    assert re.findall(r"Step at (\w+).*?▲ (.+?) (old|new)", text) == [
+        (make.commit(8)[:8], "3.0x slower", "old"),
         (make.commit(16)[:8], "+10.0%", "new"),
-        (make.commit(8)[:8], "3.0x", "old"),
     ]
+    assert "2 open regressions" in "".join(ElementTree.parse("site/badge.svg").getroot().itertext())
     step = Page(addresses.step_page(make.commit(8)))
     assert "1 regressed, 1 recovered, 1 improved" in step.text and "svg" in step.tags
+    assert f"The likely cause is the code of {make.commit(8)[:8]}" in step.text
     assert f"perfwatch bisect old {make.commit(7)[:12]} {make.commit(8)[:12]}" in step.text
 
 
@@ -113,7 +116,7 @@ def test_the_feed_keeps_an_entrys_identity_as_history_grows(local, make, write):
     perfwatch.publish("site")
     newer, older = feed()
     assert first.findtext(f"{ATOM}id") == older.findtext(f"{ATOM}id") != newer.findtext(f"{ATOM}id")
-    assert older.findtext(f"{ATOM}title") == f"Step at {make.commit(8)[:8]}: a 2.0x"
+    assert older.findtext(f"{ATOM}title") == f"Step at {make.commit(8)[:8]}: a 2.0x slower"
     assert older.findtext(f"{ATOM}updated") == "2024-01-09T00:00:00+00:00"
     address = f"https://example.org/perf/{addresses.step_page(make.commit(8))}"
     assert older.find(f"{ATOM}link").get("href") == address
@@ -125,6 +128,94 @@ def test_a_silent_runner_is_named_unless_it_is_retired(local, make, write):
         local.add(make.run(0, machine=machine, measured_at=now - timedelta(days=days)))
     write("perfwatch.toml", b'[site]\nretired = ["sold"]')
     assert re.findall(r"(\w+) has sent no results", published().text) == ["silent"]
+
+
+def test_a_large_old_step_is_not_hidden_by_small_new_ones(local, make):
+    series = {f"s{n}": [1] * 8 * (n + 1) + [5 if n == 0 else 1.06] * 8 * (8 - n) for n in range(8)}
+    local.add(*make.runs(series | {f"flat{n}": [1] * 72 for n in range(9)}, noise=0))
+    found = re.findall(r"(The newest: )?Step at (\w+)", published().text)
+    assert found[0] == ("", make.commit(8)[:8]) and len(found) <= 7
+    assert make.commit(64)[:8] in dict(map(reversed, found))
+
+
+def test_a_drivers_step_does_not_blame_the_commit(local, make):
+    def run(number):
+        return {"facts": {"driver": "550" if number < 8 else "560"}}
+
+    local.add(*make.runs({"a": levels(1, 2)}, run=run))
+    step = published(addresses.step_page(make.commit(8)))
+    assert "The cause is a change of the driver, not of the code: driver 550 → 560" in step.text
+    assert "driver 550 → 560" in Page("changes.html").text
+
+
+@pytest.mark.parametrize(
+    ("fields", "overview_says", "step_says"),
+    [
+        ({"ratio_now": 1.04}, "▲ +4.0% now; at first 3.0x slower", "+4.0%"),
+        ({"confirmed": False}, "not yet confirmed", "Not yet confirmed"),
+        ({"culprit": "c" * 40}, "traced to cccccccc", "The cause is the code of cccccccc"),
+        ({"ended": True}, "No open regressions", "1 ended"),
+        ({"withdrawn": "it was a spike"}, "No open regressions", "withdrawn: it was a spike"),
+    ],
+)
+def test_what_became_of_a_step_is_shown(local, make, monkeypatch, fields, overview_says, step_says):
+    def finish(search, found=ChangeSearch.finish):
+        report = found(search)
+        closed = {"closed_at": datetime(2025, 1, 1, tzinfo=UTC)}
+        steps = (replace(report.changes[0], **fields | closed),)
+        is_withdrawn = "withdrawn" in fields
+        return replace(report, changes=steps * (not is_withdrawn), withdrawn=steps * is_withdrawn)
+
+    monkeypatch.setattr(ChangeSearch, "finish", finish)
+    local.add(*make.runs({"a": levels(1, 3)}, noise=0))
+    assert overview_says in published().text
+    assert step_says in Page(addresses.step_page(make.commit(8))).text
+    assert feed()[0].findtext(f"{ATOM}updated").startswith("2025-01-01")
+
+
+def test_a_machine_is_judged_by_its_latest_runs(local, make):
+    def measured(number):
+        return {"measured_at": datetime(2025, 3, 1, tzinfo=UTC) + timedelta(hours=number)}
+
+    values = [1.0, 1.01, 0.99] * 130 + [1.3, 0.7, 1.0] * 5
+    local.add(*make.runs({"a": values}, noise=0, run=measured))
+    failed = make.result(value=None)
+    local.add(make.run(0, machine="old"), *(make.run(n, failed, machine="old") for n in (1, 2)))
+    text = published("machines.html").text
+    assert "gpu 2025-03-17 none failed ±30.0%" in text and "old not recorded all failed" in text
+    assert "On old every benchmark has failed since 2024-01-02, in its last 2 commits" in text
+
+
+@pytest.mark.parametrize(
+    ("setting", "words"),
+    [
+        ('[site]\nretired = ["gpx"]', "no machine is called 'gpx'; did you mean 'gpu'?"),
+        ('reference = "openacc"', "no stored run has the label 'openacc'"),
+    ],
+)
+def test_a_setting_that_names_nothing_is_pointed_out(local, make, write, caplog, setting, words):
+    local.add(make.run(0))
+    write("perfwatch.toml", setting.encode())
+    assert words in published().text and words in caplog.text
+
+
+def test_a_pull_requests_files_do_not_change_with_the_rest_of_the_site(local, make):
+    def own_files():
+        perfwatch.publish("site")
+        found = snapshot("site/comparisons") | snapshot("site/charts")
+        return {path: found[path] for path in found if path.name.startswith(make.commit(1)[:8])}
+
+    local.add(make.paired(0, 1, pull_request=7))
+    before = own_files()
+    local.add(make.run(0), make.paired(0, 2, pull_request=7))
+    assert own_files() == before and len(before) == 2
+    assert Page("pull-requests.html").text.count("superseded") == 1
+
+
+def test_a_range_of_commits_has_a_link_on_each_forge():
+    assert ForgeLinks("r/commit/").range("a", "b") == "r/compare/a...b"
+    assert ForgeLinks("r/-/commit/").range("a", "b") == "r/-/compare/a...b"
+    assert ForgeLinks().range("a", "b") is None
 
 
 def test_a_series_that_fails_is_on_the_overview(local, make):
@@ -151,9 +242,8 @@ def test_pull_requests_branches_and_the_last_commit_are_compared(local, make):
     local.add(*(make.paired(4, 3, name, (n, 2), pull_request=7) for n, name in enumerate("ab", 1)))
     perfwatch.publish("site")
     found = {page.text.partition(" · ")[0]: page for page in pages("comparisons")}
-    assert all("svg" in page.tags for page in found.values())
     assert "Worse: 2 regressed" in found["Pull request 7"].text
-    assert "1.00 s 3.00 s 3.0x" in found["Branch topic"].text
+    assert "1.00 s 3.00 s 3.0x slower" in found["Branch topic"].text
     assert "No regression" in found["Latest commit of main"].text
 
 

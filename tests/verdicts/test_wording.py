@@ -26,7 +26,8 @@ def test_the_terminal_folds_many_rows_without_a_finding():
     found = comparison(SLOWER, *quiet)
 
     assert len(format_text(found).splitlines()) < 12 and SLOWER.benchmark in format_text(found)
-    assert all(row.benchmark in format_text(found, all_rows=True) for row in quiet)
+    whole = format_text(found, all_rows=True)
+    assert all(row.benchmark in whole for row in quiet)
 
 
 @pytest.mark.parametrize("ratio", [1e-9, 0.5, 1, 999.96, 3.64e5, 1e300])

@@ -2,7 +2,8 @@
 
 Samples from one process say little about the next run, so the interval comes from run-to-run
 noise. Every noise below is the standard deviation of the log ratio of two single runs, and a
-margin is half of an interval's width, as a log ratio.
+margin is half of an interval's width, as a log ratio. site/static/intervals.js repeats this
+module for the browser, and a test holds the two together.
 """
 
 import math
@@ -64,7 +65,7 @@ class Evidence:
 
     @property
     def is_called_often(self) -> bool:
-        return all((result.calls or 0) >= MIN_CALLS for result in (*self.base, *self.head))
+        return are_called_often((*self.base, *self.head))
 
     @property
     def shows_its_noise(self) -> bool:
@@ -75,6 +76,15 @@ class Evidence:
 
 def level(results: Sequence[Result]) -> float:
     return statistics.median(result.value for result in results if result.value is not None)
+
+
+def are_called_often(results: Sequence[Result]) -> bool:
+    return all((result.calls or 0) >= MIN_CALLS for result in results)
+
+
+def is_bare_timer(result: Result) -> bool:
+    """Whether only the mean of its calls is known."""
+    return bool(result.calls) and not result.samples and result.unit == units.SECONDS
 
 
 def estimate_all(rows: Sequence[Evidence], candidates: int = 1) -> list[Estimate]:
@@ -122,10 +132,9 @@ def _own_margin(row: Evidence, noise: "_Noise", inflation: float, quantile: floa
 
 def _unlearned_noise(row: Evidence) -> float:
     """What a row without a history tells of itself."""
-    last, longer = row.head[-1], max(level(row.base), level(row.head))
-    is_bare_timer = last.calls and not last.samples and last.unit == units.SECONDS and longer > 0
-    jitter = min(TIMER_JITTER / longer, 1.0) if is_bare_timer else 0.0
-    return math.hypot(_error_between_rounds(row.base), _error_between_rounds(row.head), jitter)
+    longer = max(level(row.base), level(row.head))
+    jitter = min(TIMER_JITTER / longer, 1.0) if is_bare_timer(row.head[-1]) and longer > 0 else 0.0
+    return math.hypot(error_between_rounds(row.base), error_between_rounds(row.head), jitter)
 
 
 def _allowing_for_spikes(
@@ -189,7 +198,7 @@ def _margin(row: Evidence, deviations: float, noise: float) -> float:
 
     So the mean must stand out from the scatter of the calls, unless their quartiles moved with it.
     """
-    calls = [_Calls.of(side) for side in (row.base, row.head)]
+    calls = [Calls.of(side) for side in (row.base, row.head)]
     # A mean may be too high by this share of itself, which is more than that as a log ratio.
     shares = [deviations * side.error for side in calls]
     errors = [-math.log1p(-share) if share < 1 else math.inf for share in shares]
@@ -238,22 +247,25 @@ def _scatter(scores: Sequence[float]) -> float:
     return float(2.2219 * np.quantile(thinned[second] - thinned[first], 0.25))
 
 
-def _error_between_rounds(results: Sequence[Result]) -> float:
+def error_between_rounds(results: Sequence[Result]) -> float:
     medians = [statistics.median(group) for result in results for group in result.samples if group]
     if len(medians) < 2:
         return 0.0
     centre = statistics.median(medians)
-    return statistics.stdev(log_ratio(centre, value) for value in medians) / math.sqrt(len(medians))
+    logs = [log_ratio(centre, value) for value in medians]
+    # `statistics.stdev` takes ten times as long, and the site needs this of many results.
+    mean = statistics.fmean(logs)
+    return math.hypot(*(log - mean for log in logs)) / math.sqrt(len(logs) * (len(logs) - 1))
 
 
-class _Calls(NamedTuple):
+class Calls(NamedTuple):
     """How an application's calls lie around their mean."""
 
     error: float = 0.0  # the mean's standard error, as a share of it
     quartiles: Sequence[float] = (0.0, 0.0, 0.0)  # as log ratios to it
 
     @classmethod
-    def of(cls, results: Sequence[Result]) -> "_Calls":
+    def of(cls, results: Sequence[Result]) -> "Calls":
         runs = [
             np.divide(times, result.value)
             for result in results

@@ -9,6 +9,7 @@ from perfwatch.report.blueline.chart import Section, ratio_of
 
 _RATIO_STEPS = (1.01, 1.02, 1.05, 1.1, 1.25, 1.5, 2, 4, 10, 100, 1000)
 _MOST_TICKS = 6
+_OVERHANG = 1.1  # a whisker may reach so far beyond the longest bar
 _WIDEST_RATIO = math.log(1e6)
 
 
@@ -22,7 +23,10 @@ class ValueAxis:
         return 0.0
 
     def place(self, value: float) -> float:
-        return min(abs(value) / self.longest, 1.15)
+        return min(abs(value) / self.longest, _OVERHANG)
+
+    def holds(self, value: float) -> bool:
+        return abs(value) / self.longest <= _OVERHANG
 
     def ticks(self) -> list[tuple[float, str]]:
         if not 1e-300 < self.longest < 1e300:
@@ -38,11 +42,12 @@ class ValueAxis:
 
 @dataclass(frozen=True)
 class RatioAxis:
-    """Logarithmic, so that twice and half are equally long."""
+    """Logarithmic, so that twice and half are equally long. Worse is to the right."""
 
     low: float
     high: float
     speedups: bool
+    higher_is_better: bool
 
     @classmethod
     def of(cls, section: Section) -> "RatioAxis":
@@ -52,7 +57,7 @@ class RatioAxis:
         # One vague row must not squeeze the others.
         reach = min(max(3 * max(map(abs, ratios), default=0), 0.3), _WIDEST_RATIO)
         ends = [min(max(end, -reach), reach) for end in (*ratios, *bounds, -0.025, 0.025)]
-        return cls(min(ends), max(ends), section.has_reference)
+        return cls(min(ends), max(ends), section.has_reference, section.higher_is_better)
 
     @property
     def origin(self) -> float:
@@ -60,7 +65,11 @@ class RatioAxis:
 
     def place(self, ratio: float) -> float:
         log = math.log(ratio) if ratio > 0 else self.low
-        return min(max((log - self.low) / (self.high - self.low), 0), 1)
+        share = min(max((log - self.low) / (self.high - self.low), 0), 1)
+        return 1 - share if self.higher_is_better else share
+
+    def holds(self, ratio: float) -> bool:
+        return ratio > 0 and self.low <= math.log(ratio) <= self.high
 
     def ticks(self) -> list[tuple[float, str]]:
         span = self.high - self.low
@@ -68,8 +77,9 @@ class RatioAxis:
         even = [step**n if step >= 2 else 1 + n * (step - 1) for n in range(-12, 13)]
         ticks = [(self.place(1), "1x" if self.speedups else "0")]
         for ratio in sorted(even, key=lambda ratio: abs(ratio - 1)):
-            inside = ratio > 0 and self.low <= math.log(ratio) <= self.high
-            if inside and all(abs(self.place(ratio) - place) > 0.13 for place, _ in ticks):
+            if self.holds(ratio) and all(
+                abs(self.place(ratio) - place) > 0.13 for place, _ in ticks
+            ):
                 percent = wording.format_ratio(ratio).replace(".0", "")
                 speedup = f"{ratio:,.4f}".rstrip("0").rstrip(".") + "x"
                 ticks.append((self.place(ratio), speedup if self.speedups else percent))

@@ -1,46 +1,43 @@
-"""SVG elements, top to bottom.
+"""SVG elements, top to bottom."""
 
-Every element carries its light colour as an attribute, which any renderer reads, and a class by
-which a page's style sheet can give it a dark one.
-"""
-
+import colorsys
 import re
 from html import escape
 
-from perfwatch.report.blueline.chart import FIRST_HEAD, one_line
+from perfwatch.report.blueline.chart import FIRST_HEAD
+from perfwatch.report.names import one_line
 
 WIDTH = 800
 FONTS = "'Segoe UI', Helvetica, Arial, 'Liberation Sans', 'DejaVu Sans', 'Noto Sans', sans-serif"
 # Of the font's size, in the widest of those fonts.
 CHARACTER_WIDTH = 0.57
-# Light and dark. No meaning rests on red against green, and neighbours differ in lightness.
-COLOURS = {
-    "ink": ("#1c2128", "#e3e8ee"),
-    "muted": ("#59636e", "#9aa4af"),
-    "rule": ("#dde2e8", "#323a44"),
-    "worse": ("#b23c00", "#ff9660"),
-    "better": ("#0a5fb4", "#6cb6ff"),
-    "alarm": ("#fdeee2", "#38251a"),
-    "reference": ("#1a3380", "#4a6fdc"),
-    "base": ("#aab4bf", "#7d8894"),
-    "head0": ("#e08214", "#f0a03c"),
-    "head1": ("#8e5bb5", "#c9a0f0"),
-    "head2": ("#56b4e9", "#56b4e9"),
-    "head3": ("#7a5c1e", "#d8cf6a"),
+# No meaning rests on red against green, and neighbours differ in lightness.
+_COLOURS = {
+    "ink": "#1c2128",
+    "muted": "#59636e",
+    "rule": "#dde2e8",
+    "worse": "#b23c00",
+    "better": "#0a5fb4",
+    "alarm": "#fdeee2",
+    "reference": "#1a3380",
+    "base": "#aab4bf",
 }
-_SERIES = ("reference", "base", "head0", "head1", "head2", "head3")
+_HEADS = ("#e08214", "#8e5bb5", "#56b4e9", "#a08030", "#1b9e77", "#e377b0", "#d9cf3c")
+_GOLDEN_TURN = 0.381966  # by which any number of hues stay apart
 
 
 def colour_of(series: int) -> str:
-    heads = len(_SERIES) - FIRST_HEAD
-    return _SERIES[series if series < FIRST_HEAD else FIRST_HEAD + (series - FIRST_HEAD) % heads]
+    return ("reference", "base")[series] if series < FIRST_HEAD else f"head{series - FIRST_HEAD}"
 
 
-def dark_style() -> str:
-    return "".join(
-        f".blueline .f-{name}{{fill:{dark}}}.blueline .s-{name}{{stroke:{dark}}}"
-        for name, (_, dark) in COLOURS.items()
-    )
+def hex_of(colour: str) -> str:
+    if colour in _COLOURS:
+        return _COLOURS[colour]
+    head = int(colour.removeprefix("head"))
+    if head < len(_HEADS):
+        return _HEADS[head]
+    parts = colorsys.hls_to_rgb(head * _GOLDEN_TURN % 1, 0.4 + 0.25 * (head % 2), 0.6)
+    return f"#{bytes(round(255 * part) for part in parts).hex()}"
 
 
 def wrap(text: str, pixels: float, size: float, most_lines: int) -> list[str]:
@@ -98,8 +95,8 @@ class Canvas:
     def close_group(self) -> None:
         self.elements.append("</g>")
 
-    def finish(self, description: str, *, opaque: bool) -> str:
-        ground = '<rect width="100%" height="100%" fill="#fff"/>' * opaque
+    def finish(self, description: str) -> str:
+        ground = '<rect width="100%" height="100%" fill="#fff"/>'
         return (
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{self.y:.0f}" '
             f'viewBox="0 0 {WIDTH} {self.y:.0f}" font-family="{FONTS}" font-size="11" role="img" '
@@ -109,4 +106,4 @@ class Canvas:
 
 
 def _paint(kind: str, colour: str) -> str:
-    return f'class="{kind[0]}-{colour}" {kind}="{COLOURS[colour][0]}"'
+    return f'class="{kind[0]}-{colour}" {kind}="{hex_of(colour)}"'

@@ -1,11 +1,11 @@
 """What a blueline chart shows, apart from how it is drawn: sections of groups of bars."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import NamedTuple
 
 from perfwatch.analysis.compare.rows import calls_of
 from perfwatch.model import Comparison, Row, Total, Verdict
@@ -16,8 +16,6 @@ from perfwatch.report.blueline.sentences import shown_totals
 # A bar's series. The candidates follow.
 REFERENCE, BASE, FIRST_HEAD = range(3)
 Interval = tuple[float, float] | None
-
-_NOT_SHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
 class View(StrEnum):
@@ -33,6 +31,7 @@ class Bar:
     speedup: float | None = None
     speedup_interval: Interval = None
     change: Row | Total | None = None  # of a candidate against the base
+    calls: int | None = None  # where the sides' counts differ
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,15 @@ class Section:
     groups: tuple[Group, ...]
     has_reference: bool
     longest: float  # the value that fills the axis
+    higher_is_better: bool = False  # of the ratios, in the view that draws those
+
+
+class _Part(NamedTuple):
+    """What the groups of a section have in common."""
+
+    unit: str
+    apart: bool  # they have no reference
+    higher_is_better: bool
 
 
 @dataclass(frozen=True)
@@ -62,17 +70,9 @@ class Chart:
     left_out: int
 
 
-def one_line(text: str, limit: int) -> str:
-    """Shortened in the middle, since kernels' names differ at either end."""
-    text = _NOT_SHOWABLE.sub(" ", text)
-    if len(text) <= limit:
-        return text
-    return f"{text[: (limit - 1) // 2]}…{text[len(text) - limit // 2 :]}"
-
-
 def views_of(comparison: Comparison) -> list[View]:
     """Those that have something to say, the most telling first."""
-    if any(row.base_calls or row.head_calls for row in comparison.rows):
+    if wording.counts_calls(comparison):
         return [View.TOTAL, View.PER_CALL, View.RATIO]
     # A suite's benchmarks differ too much in size to share an axis.
     return [View.PER_CALL, View.RATIO] if comparison.reference else [View.RATIO, View.PER_CALL]
@@ -92,11 +92,13 @@ def build_chart(comparison: Comparison, view: View | str | None, max_rows: int) 
     for row in comparison.rows:
         kernels[label(row), row.unit].append(row)
     kept = sorted(kernels.values(), key=lambda rows: _urgency(rows, view))[:max_rows]
-    parts: dict[tuple[str, bool], list[Group]] = defaultdict(list)
+    parts: dict[_Part, list[Group]] = defaultdict(list)
     for rows in sorted(kept, key=lambda rows: (*_cost_order(rows, view), label(rows[0]))):
         bars = tuple(_bars(rows, heads, view is View.TOTAL and rows[0].unit == SECONDS))
         calls = rows[0].head_calls or rows[0].base_calls
-        parts[rows[0].unit, bars[0].series != REFERENCE].append(Group(label(rows[0]), bars, calls))
+        apart = bars[0].series != REFERENCE
+        rises = view is View.RATIO and apart and rows[0].higher_is_better
+        parts[_Part(rows[0].unit, apart, rises)].append(Group(label(rows[0]), bars, calls))
     return Chart(
         view=view,
         names=names,
@@ -129,13 +131,32 @@ def _bars(rows: Sequence[Row], heads: dict[str, int], weighted: bool) -> Iterato
 
     rows = sorted(rows, key=lambda row: heads.get(row.side, FIRST_HEAD))
     first = next((row for row in rows if row.reference is not None), rows[0])
+    counts_differ = any(map(wording.changed_calls, rows))
+
+    def calls(row: Row, side: int) -> int | None:
+        return calls_of(row)[side] if counts_differ else None
+
     if first.reference is not None:
-        yield Bar(REFERENCE, spent(first, first.reference, 1))
+        yield Bar(REFERENCE, spent(first, first.reference, 1), calls=calls(first, 1))
     base = None if first.base_unit else first.base  # it has no length on this axis
-    yield Bar(BASE, spent(first, base, 0), _quotient(first.reference, base, first.higher_is_better))
+    # The reference is drawn at head's calls, so against fewer or more it shows no speed-up.
+    is_alike = not (weighted and wording.changed_calls(first))
+    speedup = _quotient(first.reference, base, first.higher_is_better) if is_alike else None
+    yield Bar(BASE, spent(first, base, 0), speedup, calls=calls(first, 0))
     for row in rows:
-        series = heads.get(row.side, FIRST_HEAD)
-        yield Bar(series, spent(row, row.head, 1), row.speedup, row.speedup_interval, row)
+        series, change = heads.get(row.side, FIRST_HEAD), in_all_calls(row) if weighted else row
+        value = spent(row, row.head, 1)
+        yield Bar(series, value, row.speedup, row.speedup_interval, change, calls(row, 1))
+
+
+def in_all_calls(row: Row) -> Row:
+    """With the change of its time in all calls. The verdict stays that on one call."""
+    before, after = calls_of(row)
+    if not (row.ratio and before and after) or before == after:
+        return row
+    factor = after / before
+    interval = row.interval and (row.interval[0] * factor, row.interval[1] * factor)
+    return replace(row, ratio=row.ratio * factor, interval=interval)
 
 
 def _quotient(reference: float | None, value: float | None, invert: bool = False) -> float | None:
@@ -150,9 +171,10 @@ def _longest(groups: Sequence[Group]) -> float:
 
 
 def _sections(
-    parts: dict[tuple[str, bool], list[Group]], view: View, names: dict[int, str]
+    parts: dict[_Part, list[Group]], view: View, names: dict[int, str]
 ) -> Iterator[Section]:
-    for unit, apart in sorted(parts, key=lambda part: (part[0] != SECONDS, part)):
+    for part in sorted(parts, key=lambda part: (part.unit != SECONDS, part)):
+        unit, apart, rises = part
         if view is View.RATIO:
             title = f"Change from {names[BASE]}" if apart else f"Speed-up over {names[REFERENCE]}"
             title += "" if unit == SECONDS else f", {unit}"
@@ -162,8 +184,9 @@ def _sections(
             title = f"Value, in {unit}"
         if apart and REFERENCE in names:
             title = f"Without a reference: {title[0].lower()}{title[1:]}"
-        alike = [*parts.get((unit, False), ()), *parts.get((unit, True), ())]
-        yield Section(title, unit, tuple(parts[unit, apart]), not apart, _longest(alike))
+        alike = [group for other in parts if other.unit == unit for group in parts[other]]
+        groups = tuple(parts[part])
+        yield Section(title, unit, groups, not apart, _longest(alike), rises or not apart)
 
 
 def _totals(comparison: Comparison, heads: dict[str, int], label: wording.Labels) -> Section | None:
@@ -180,17 +203,33 @@ def _totals(comparison: Comparison, heads: dict[str, int], label: wording.Labels
     totals.sort(key=lambda total: heads.get(total.side, FIRST_HEAD))
     for total in totals:
         own = Bar(heads.get(total.side, FIRST_HEAD), total.head, change=total)
-        add("the whole run" if total.timers else "all kernels", total, [Bar(BASE, total.base)], own)
+        some = f"{total.rows:,} of the {total.rows + total.left_out:,} kernels"
+        name = "the whole run" if total.timers else some if total.left_out else "all kernels"
+        add(name, total, [Bar(BASE, total.base)], own)
     for total in totals:
         if matched := total.matched:
             shared = [Bar(REFERENCE, matched.reference)]
             if matched.base is not None:
-                shared.append(Bar(BASE, matched.base, _quotient(matched.reference, matched.base)))
+                shared.append(_matched_base(comparison, total, matched.base, matched.reference))
             series = heads.get(total.side, FIRST_HEAD)
             own = Bar(series, matched.head, matched.speedup, matched.interval)
             add(f"the {count(matched.rows, 'kernel')} with a reference", total, shared, own)
     found = tuple(groups.values())
     return Section("Total time", SECONDS, found, False, _longest(found)) if found else None
+
+
+def _matched_base(comparison: Comparison, total: Total, base: float, reference: float) -> Bar:
+    """The sum of base's own bars. `base` is at head's calls, as the reference is."""
+    place = total.side, total.machine, total.environment
+    recounted = [
+        row
+        for row in comparison.rows
+        if (row.side, row.machine, row.environment) == place and row.unit == SECONDS
+        if row.reference_verdict and row.speedup and wording.changed_calls(row)
+        if not total.timers or row.benchmark in total.timers
+    ]
+    base += sum((row.base or 0) * (calls_of(row)[0] - calls_of(row)[1]) for row in recounted)
+    return Bar(BASE, base, None if recounted else _quotient(reference, base))
 
 
 def ratio_of(bar: Bar, section: Section) -> tuple[float | None, Interval]:

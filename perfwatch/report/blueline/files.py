@@ -1,5 +1,6 @@
 """The files that `compare` writes: a page, and an image."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 from perfwatch.model import Comparison
@@ -31,12 +32,14 @@ class ChartFiles:
             if path.is_dir():
                 raise InputError(f"{path} is a folder; name a file to write")
 
-    def render(self, comparison: Comparison) -> dict[Path, bytes]:
+    def render(self, comparison: Comparison, date: datetime | None = None) -> dict[Path, bytes]:
+        """`date` is that of the last measurement, which some formats do not say."""
+        when = f"{'measured' if date else 'drawn'} {(date or datetime.now(UTC)):%Y-%m-%d}"
         files = {}
         if self._html:
-            files[self._html] = format_page(comparison).encode(errors="replace")
+            files[self._html] = format_page(comparison, when).encode(errors="replace")
         if self._image:
-            svg = format_svg(comparison, self._view)
+            svg = format_svg(comparison, self._view, when=when)
             is_png = self._image.suffix.lower() == ".png"
             files[self._image] = _png(svg) if is_png else f"{svg}\n".encode()
         return files
@@ -60,4 +63,4 @@ def _sample(text: str) -> str:
     canvas = Canvas()
     canvas.y = 12
     canvas.text(0, canvas.y, text)
-    return canvas.finish("", opaque=True)
+    return canvas.finish("")

@@ -1,43 +1,108 @@
-"""The blueline chart in HTML. It needs no script, and each view has an address of its own."""
+"""A comparison in HTML: its answer, and a table that site/static/comparison.js draws bars in."""
+
+from typing import Any
 
 from markupsafe import Markup
 
-from perfwatch.model import Comparison
+from perfwatch.model import Comparison, Row, Verdict
 from perfwatch.model.units import format_value
-from perfwatch.report import flame, wording
-from perfwatch.report.blueline.canvas import dark_style
-from perfwatch.report.blueline.chart import View, views_of
+from perfwatch.report import assets, causes, flame, wording
+from perfwatch.report.blueline.canvas import colour_of, hex_of
+from perfwatch.report.blueline.chart import FIRST_HEAD
 from perfwatch.report.blueline.sentences import summaries
 from perfwatch.report.blueline.svg import format_svg
 from perfwatch.report.escaping import templates
+from perfwatch.report.names import without_shared_params
 
-_TITLES = {View.TOTAL: "Total time", View.PER_CALL: "Time a call", View.RATIO: "Ratio"}
-ROWS_ON_A_PAGE = 300
-
-
-def format_fragment(comparison: Comparison, *, max_rows: int = 60) -> Markup:
-    """The totals, the switch and the views, with their style. A page can hold one of these."""
-    charts = {
-        view: Markup(format_svg(comparison, view, max_rows=max_rows, standalone=False))
-        for view in views_of(comparison)
-    }
-    template = templates(str(__package__)).get_template("fragment.html")
-    totals, dark = summaries(comparison), Markup(dark_style())
-    return Markup(template.render(charts=charts, titles=_TITLES, totals=totals, dark=dark))
+SCRIPTS = ("common.js", "format.js", "bars.js", "comparison.js")
+STYLES = ("style.css", "comparison.css")
+NAME_LENGTH = 100
+_WORSE = (Verdict.REGRESSED, Verdict.BROKEN)
 
 
-def format_page(comparison: Comparison) -> str:
-    """One file that needs nothing else: the chart, every row, and what stayed unmatched."""
+def format_fragment(comparison: Comparison) -> Markup:
+    """What follows a page's title. The page must have SCRIPTS and STYLES."""
+    label = wording.Labels(comparison, with_side=False)
+    labels = [label(row) for row in comparison.rows]
+    short = without_shared_params(labels, NAME_LENGTH)
+    named = [(row, short[name]) for row, name in zip(comparison.rows, labels, strict=True)]
+    rendered = (
+        templates(str(__package__))
+        .get_template("fragment.html")
+        .render(
+            comparison=comparison,
+            named=named,
+            findings=[one for one in named if one[0].verdict in _WORSE or one[0].probably_worse],
+            sides=wording.short_names(comparison),
+            totals=list(summaries(comparison)),
+            data=_data(comparison, named),
+            causes=causes,
+            flame=flame,
+            wording=wording,
+            format_value=format_value,
+        )
+    )
+    return Markup(rendered)
+
+
+def format_page(comparison: Comparison, when: str | None = None) -> str:
+    """One file that needs nothing else. Without scripts it has a plain table, and the image."""
+    script = "\n".join(map(assets.static, SCRIPTS))
     return (
         templates(str(__package__))
         .get_template("page.html")
         .render(
             comparison=comparison,
-            fragment=format_fragment(comparison, max_rows=ROWS_ON_A_PAGE),
-            label=wording.Labels(comparison),
+            when=when,
+            fragment=format_fragment(comparison),
+            image=Markup(format_svg(comparison, when=when)),
             names=wording.short_names(comparison),
+            script=Markup(script),
+            style=Markup("\n".join(map(assets.static, STYLES))),
+            hashes=map(assets.script_hash, (script, flame.SCRIPT)),
             wording=wording,
-            flame=flame,
-            format_value=format_value,
         )
     )
+
+
+def _data(comparison: Comparison, named: list[tuple[Row, str]]) -> dict[str, Any]:
+    names = wording.short_names(comparison)
+    heads = {side.name: at for at, side in enumerate(comparison.heads)}
+    return {
+        "base": names[comparison.base.name],
+        "reference": comparison.reference and names[comparison.reference.name],
+        "heads": [
+            {"name": names[name], "colour": hex_of(colour_of(FIRST_HEAD + at))}
+            for name, at in heads.items()
+        ],
+        "rows": [_row(row, name, heads.get(row.side, 0)) for row, name in named],
+    }
+
+
+def _row(row: Row, name: str, side: int) -> dict[str, Any]:
+    """Without what is absent or false: a site has a page for each push."""
+    fields = {
+        "name": name,
+        "benchmark": row.benchmark,
+        "params": row.params or None,
+        "machine": row.machine,
+        "environment": row.environment,
+        "side": side,
+        "verdict": row.verdict,
+        "isFinding": not wording.is_quiet(row),
+        "unit": row.unit,
+        "baseUnit": row.base_unit,
+        "higherIsBetter": row.higher_is_better,
+        "base": row.base,
+        "head": row.head,
+        "ratio": row.ratio,
+        "interval": row.interval,
+        "baseCalls": row.base_calls,
+        "headCalls": row.head_calls,
+        "reference": row.reference,
+        "speedup": row.speedup,
+        "speedupInterval": row.speedup_interval,
+        "differsFromReference": row.reference_verdict in (Verdict.REGRESSED, Verdict.IMPROVED),
+        "details": wording.reasons(row) or None,
+    }
+    return {key: value for key, value in fields.items() if value is not None and value is not False}

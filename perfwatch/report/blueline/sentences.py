@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from perfwatch.analysis.compare.rows import calls_of, has_finding
+from perfwatch.analysis.compare.rows import has_finding
 from perfwatch.model import Comparison, MatchedTotal, Mover, Row, Total, Verdict, case_name
 from perfwatch.model.units import SECONDS, format_value
 from perfwatch.report import count, wording
@@ -17,6 +17,7 @@ class Summary(NamedTuple):
     total: str
     movers: list[str]
     speedup: str | None
+    is_worse: bool
 
 
 def shown_totals(comparison: Comparison) -> list[Total]:
@@ -44,18 +45,23 @@ def summaries(comparison: Comparison) -> Iterator[Summary]:
         side = names.get(total.side, total.side)
         whose = ", ".join(filter(None, (side * (len(comparison.heads) > 1), label.place(total))))
         place = total.side, total.machine, total.environment
-        movers = [
-            _describe_mover(label.name(mover), mover, row)
+        named = [
+            (mover, row)
             for mover in total.movers
             if (row := found.get((*place, case_name(mover.benchmark, mover.params))))
-        ]
+        ][:MOVERS_NAMED]
+        # Where gains and losses cancel, shares of what is left add up to more than all of it.
+        shares = [mover.share or 0 for mover, _ in named]
+        with_share = min(shares, default=0) > 0 and sum(shares) <= 1.005
+        movers = [_describe_mover(label.name(one), one, row, with_share) for one, row in named]
         speedup = None
         if total.matched and comparison.reference:
             speedup = _describe_matched(total.matched, names[comparison.reference.name])
         yield Summary(
             total=f"{whose}: {describe_total(total)}" if whose else describe_total(total),
-            movers=movers[:MOVERS_NAMED],
+            movers=movers,
             speedup=speedup,
+            is_worse=total.got_worse,
         )
 
 
@@ -81,13 +87,12 @@ def describe_total(total: Total) -> str:
     )
 
 
-def _describe_mover(name: str, mover: Mover, row: Row) -> str:
-    # Where gains and losses cancel, a share of what is left says nothing.
-    telling = mover.share is not None and 0.005 <= mover.share <= 1.005
+def _describe_mover(name: str, mover: Mover, row: Row, with_share: bool) -> str:
+    telling = with_share and (mover.share or 0) >= 0.005
     remarks = [f"{mover.share:.0%} of the change"] if telling else []
     if mover.verdict in (Verdict.NEW, Verdict.REMOVED):
         remarks.insert(0, mover.verdict)
-    elif len(set(calls := calls_of(row))) > 1:
-        remarks.insert(0, f"{calls[0]:,} → {calls[1]:,} calls")
+    elif calls := wording.changed_calls(row):
+        remarks.insert(0, calls)
     change = f"{'+' * (mover.change > 0)}{format_value(mover.change, SECONDS)}"
     return f"{name} {change} ({', '.join(remarks)})" if remarks else f"{name} {change}"

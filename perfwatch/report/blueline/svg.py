@@ -7,6 +7,7 @@ from perfwatch.report.blueline.axes import RatioAxis, ValueAxis
 from perfwatch.report.blueline.canvas import CHARACTER_WIDTH, WIDTH, Canvas, colour_of, wrap
 from perfwatch.report.blueline.chart import (
     BASE,
+    FIRST_HEAD,
     REFERENCE,
     Bar,
     Chart,
@@ -14,15 +15,16 @@ from perfwatch.report.blueline.chart import (
     Section,
     View,
     build_chart,
-    one_line,
     ratio_bars,
     ratio_of,
 )
 from perfwatch.report.blueline.sentences import MOVED_BY, summaries
+from perfwatch.report.names import one_line, shortened
 
-MARGIN, NAMES_END, BARS_START = 14, 258, 266
-SPEEDUP_END, CHANGE_END, VERDICT_START = 640, 696, 706
-VALUES_END = 520  # a value is written after its bar
+MARGIN, NAMES_END, BARS_START = 14, 250, 258
+SPEEDUP_END, CHANGE_END, VERDICT_START = 610, 696, 706
+VALUES_END = 490  # a value is written after its bar
+NAME_LENGTH, NAME_LINES = 90, 5
 LANE, GAP = 12, 9
 MOST_NOTES = 3
 _WORSE, _BETTER = (Verdict.REGRESSED, Verdict.BROKEN), (Verdict.IMPROVED, Verdict.FIXED)
@@ -33,12 +35,11 @@ def format_svg(
     view: View | str | None = None,
     *,
     max_rows: int = 40,
-    standalone: bool = True,
+    when: str | None = None,
 ) -> str:
-    """By default in the most telling view. A standalone image has a ground and the headlines."""
+    """By default in the most telling view. `when` dates it, as "measured 2025-01-31" does."""
     chart, canvas = build_chart(comparison, view, max_rows), Canvas()
-    if standalone:
-        _draw_headlines(canvas, comparison)
+    _draw_headlines(canvas, comparison, when)
     _draw_legend(canvas, chart)
     if chart.totals and chart.view is View.TOTAL:
         _Panel(canvas, chart, chart.totals).draw()
@@ -47,28 +48,31 @@ def format_svg(
     if chart.left_out:
         more = f"Not drawn: {count(chart.left_out, 'row')} of less cost or urgency."
         _paragraph(canvas, more, "muted")
-    if standalone:
-        canvas.y += 8
-        for note in comparison.notes[:MOST_NOTES]:
-            _paragraph(canvas, note.replace("`", ""), "muted", 10)
+    canvas.y += 8
+    for note in comparison.notes[:MOST_NOTES]:
+        _paragraph(canvas, note, "muted", 10)
     canvas.y += MARGIN
-    return canvas.finish(f"{chart.view} view. {wording.headline(comparison)}", opaque=standalone)
+    return canvas.finish(f"{chart.view} view. {wording.headline(comparison)}")
 
 
 def _paragraph(
     canvas: Canvas, text: str, colour: str, size: float = 11, bold: bool = False
 ) -> None:
-    for line in wrap(text, (WIDTH - 2 * MARGIN) / (1.08 if bold else 1), size, 4):
+    for line in wrap(text.replace("`", ""), (WIDTH - 2 * MARGIN) / (1.08 if bold else 1), size, 4):
         canvas.y += size + 5
         canvas.text(MARGIN, canvas.y, line, colour, size=size, bold=bold)
 
 
-def _draw_headlines(canvas: Canvas, comparison: Comparison) -> None:
+def _draw_headlines(canvas: Canvas, comparison: Comparison, when: str | None) -> None:
     canvas.y += 6
     colour = "worse" if comparison.got_worse else "ink"
     _paragraph(canvas, wording.headline(comparison), colour, 14, bold=True)
+    about = wording.sides(comparison), *wording.places(comparison)[:MOST_NOTES], when
+    _paragraph(canvas, " · ".join(filter(None, about)), "muted")
     if warning := wording.warning(comparison):
         _paragraph(canvas, warning, "worse")
+    for name, headline, is_worse in wording.candidate_headlines(comparison):
+        _paragraph(canvas, f"{name}: {headline}", "worse" if is_worse else "ink")
     for summary in summaries(comparison):
         canvas.y += 6
         _paragraph(canvas, summary.total, "ink", 12, bold=True)
@@ -96,7 +100,7 @@ def _draw_legend(canvas: Canvas, chart: Chart) -> None:
         if x + width > WIDTH:
             x, canvas.y = MARGIN, canvas.y + 16
         if series is None:
-            _whisker(canvas, x, x + 16, canvas.y - 4)
+            _whisker(canvas, canvas.y - 4, (x, True), (x + 16, True))
         else:
             canvas.box(x, canvas.y - 9, 16, 10, colour_of(series))
         canvas.text(x + 21, canvas.y, text)
@@ -106,8 +110,12 @@ def _draw_legend(canvas: Canvas, chart: Chart) -> None:
         canvas.text(x + 31, canvas.y, "differs from the reference")
 
 
-def _whisker(canvas: Canvas, start: float, end: float, y: float) -> None:
-    canvas.line(f"M{start:.1f} {y - 3:.0f}v6m0-3H{end:.1f}m0-3v6", "ink")
+def _whisker(canvas: Canvas, y: float, *ends: tuple[float, bool]) -> None:
+    """Each end is a place, and whether the interval ends there. If not, it gets an arrowhead."""
+    (left, left_ends), (right, right_ends) = sorted(ends)
+    start = "m0-3v6m0-3" if left_ends else "m4-3l-4 3 4 3m-4-3"
+    end = "m0-3v6" if right_ends else "m-4-3l4 3-4 3"
+    canvas.line(f"M{left:.1f} {y:.1f}{start}H{right:.1f}{end}", "ink")
 
 
 class _Panel:
@@ -122,8 +130,11 @@ class _Panel:
         self._has_speedups = any(bar.speedup for group in section.groups for bar in group.bars)
         end = VALUES_END + 55 * (REFERENCE not in chart.names)
         if self._ratios:
-            end = 580 if section.has_reference else VALUES_END
+            end = 550 if section.has_reference else VALUES_END
+        elif any(bar.calls is not None for group in section.groups for bar in group.bars):
+            end -= 70
         self._length = end - BARS_START
+        self._names = shortened((group.name for group in section.groups), NAME_LENGTH)
 
     def draw(self) -> None:
         canvas, section = self._canvas, self._section
@@ -132,7 +143,10 @@ class _Panel:
             canvas.line(f"M{MARGIN} {canvas.y:.0f}H{WIDTH - MARGIN}", "muted", dashed=True)
             canvas.y += 6
         canvas.y += 12
-        canvas.text(MARGIN, canvas.y, one_line(section.title, 90), size=12, bold=True)
+        canvas.text(MARGIN, canvas.y, one_line(section.title, 70), size=12, bold=True)
+        if self._ratios:
+            key = "left is better, right is worse"
+            canvas.text(WIDTH - MARGIN, canvas.y, key, "muted", anchor="end", size=10)
         canvas.y += 14
         self._draw_heading()
         canvas.y += 5
@@ -152,6 +166,9 @@ class _Panel:
     def _x(self, place: float) -> float:
         return BARS_START + place * self._length
 
+    def _end(self, value: float) -> tuple[float, bool]:
+        return self._x(self._axis.place(value)), self._axis.holds(value)
+
     def _draw_heading(self) -> None:
         canvas = self._canvas
         for place, text in self._axis.ticks():
@@ -166,7 +183,7 @@ class _Panel:
     def _draw_group(self, group: Group) -> None:
         canvas = self._canvas
         bars = ratio_bars(group, self._section) if self._ratios else group.bars
-        lines = wrap(group.name, NAMES_END - MARGIN, 11, 3)
+        lines = wrap(self._names[group.name], NAMES_END - MARGIN, 11, NAME_LINES)
         height = LANE * max(len(bars), len(lines)) + GAP
         canvas.open_group(self._describe(group))
         worse = any(bar.change and bar.change.verdict in _WORSE for bar in bars)
@@ -190,11 +207,13 @@ class _Panel:
             width = max(end - BARS_START, 1)
             self._canvas.box(BARS_START, top + 1, width, LANE - 1, colour_of(bar.series))
         if bar.value and (factors := _uncertainty(bar)):
-            start, stop = (self._x(self._axis.place(bar.value * factor)) for factor in factors)
-            if stop - start >= 3:
-                _whisker(self._canvas, start, stop, top + 6.5)
-                end = max(end, stop)
+            start, stop = (self._end(bar.value * factor) for factor in factors)
+            if stop[0] - start[0] >= 3:
+                _whisker(self._canvas, top + 6.5, start, stop)
+                end = max(end, stop[0])
         text = one_line(format_value(bar.value, self._section.unit), 14)
+        if bar.calls is not None:
+            text += f"{' in' if self._chart.view is View.TOTAL else ','} {count(bar.calls, 'call')}"
         if bar.value is None and bar.change and bar.change.reason:
             text = one_line(wording.gist(bar.change.reason), 60)
         self._canvas.text(end + 5, top + 10, text, "muted", size=10)
@@ -205,8 +224,7 @@ class _Panel:
             start, end = sorted(map(self._x, (self._axis.origin, self._axis.place(ratio))))
             self._canvas.box(start, top + 1, max(end - start, 1), LANE - 1, colour_of(bar.series))
         if interval:
-            start, end = (self._x(self._axis.place(bound)) for bound in interval)
-            _whisker(self._canvas, start, end, top + 6.5)
+            _whisker(self._canvas, top + 6.5, *map(self._end, interval))
 
     def _draw_figures(self, bar: Bar, y: float) -> None:
         canvas, change = self._canvas, bar.change
@@ -222,8 +240,14 @@ class _Panel:
         sign, colour = "", "muted" if change.verdict in wording.QUIET else "ink"
         if change.verdict in (*_WORSE, *_BETTER):
             sign, colour = ("▲ ", "worse") if change.verdict in _WORSE else ("▼ ", "better")
-        if change.ratio:
-            figure = wording.format_change(change)
+        figure = wording.format_change(change)
+        recounted = isinstance(change, Row) and wording.changed_calls(change)
+        if recounted and self._chart.view is View.TOTAL:
+            # The change is that of the bars, and the verdict is on one call.
+            canvas.text(CHANGE_END, y, figure, anchor="end", bold=True)
+            if bar.series == FIRST_HEAD:
+                canvas.text(VERDICT_START, y - LANE, "one call:", "muted")
+        elif figure != "-":
             canvas.text(CHANGE_END, y, figure, colour, anchor="end", bold=bool(sign))
         canvas.text(VERDICT_START, y, sign + change.verdict, colour, bold=bool(sign))
 

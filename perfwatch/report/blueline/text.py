@@ -13,10 +13,10 @@ from perfwatch.report.blueline.chart import (
     Section,
     View,
     build_chart,
-    one_line,
     ratio_bars,
     ratio_of,
 )
+from perfwatch.report.names import one_line, shortened
 
 MOST_LINES_A_ROW = 8
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -38,18 +38,19 @@ def format_text_chart(
 def _section(chart: Chart, section: Section, width: int) -> Iterator[str]:
     names = {series: one_line(name, 12) for series, name in chart.names.items()}
     indent = max(map(len, names.values()))
-    length = max(width - indent - 44, 4)
+    length = max(width - indent - 50, 4)
     axis = RatioAxis.of(section)
-    yield section.title
+    short = shortened((group.name for group in section.groups), width - 1)
+    yield section.title + ", worse to the right" * (chart.view is View.RATIO)
     for group in section.groups:
-        yield f" {group.name}"
+        yield f" {short[group.name]}"
         bars = ratio_bars(group, section) if chart.view is View.RATIO else group.bars
         for bar in bars[:MOST_LINES_A_ROW]:
             if chart.view is View.RATIO:
                 drawn = _from_the_middle(axis, ratio_of(bar, section)[0], length)
             else:
                 drawn = _from_the_left(abs(bar.value or 0) / section.longest, length)
-            figures = _figures(bar, section.unit, REFERENCE in names)
+            figures = _figures(bar, section.unit, REFERENCE in names, chart.view is View.TOTAL)
             yield f"   {names.get(bar.series, ''):{indent}} {drawn:{length}} {figures}"
 
 
@@ -63,10 +64,15 @@ def _from_the_middle(axis: RatioAxis, ratio: float | None, length: int) -> str:
     return f"{'█' * (origin - end):>{origin}}│{'█' * (end - origin)}"
 
 
-def _figures(bar: Bar, unit: str, with_speedup: bool) -> str:
+def _figures(bar: Bar, unit: str, with_speedup: bool, is_total: bool) -> str:
     cells = [f"{one_line(format_value(bar.value, unit), 10):>10}"]
     if with_speedup:
         cells.append(f"{wording.format_speedup(bar.speedup) if bar.speedup else '':>6}")
-    if change := bar.change:
-        cells += [f"{wording.format_change(change) if change.ratio else '':>7}", change.verdict]
+    change = bar.change
+    cells.append(f"{wording.format_change(change) if change and change.ratio else '':>12}")
+    # A verdict is on one call, and would seem to contradict a change in all of them.
+    if bar.calls is not None and is_total:
+        cells.append(count(bar.calls, "call"))
+    elif change:
+        cells.append(change.verdict)
     return " ".join(cells)

@@ -1,7 +1,5 @@
 """A comparison's causes and differential flame graphs, as HTML that needs no other file."""
 
-import base64
-import hashlib
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from typing import NamedTuple
@@ -14,8 +12,6 @@ from perfwatch.report import causes, wording
 from perfwatch.report.escaping import templates
 
 SCRIPT = (files(__name__) / "flame.js").read_text("utf-8")
-# For a page's Content-Security-Policy.
-SCRIPT_HASH = f"sha256-{base64.b64encode(hashlib.sha256(SCRIPT.encode()).digest()).decode()}"
 # A frame that has grown by this share has the full colour.
 FULL_COLOUR = 0.5
 

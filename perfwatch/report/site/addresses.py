@@ -4,13 +4,18 @@ import hashlib
 import json
 import re
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from perfwatch.model import Comparison
 from perfwatch.project import Project
 
 INDEX = "index.html"
 FEED = "regressions.xml"
+BADGE = "badge.svg"
+COMPARE = "compare.html"
+BLUELINE = "blueline.html"
+# What comparisons' pages need to know of the rest of the site, so that they never change.
+NEWS = "data/site.js"
 # What follows a repository's address for a commit, and for a pull request.
 _GITLAB = ("/-/commit/", "/-/merge_requests/")
 _BITBUCKET = ("/commits/", "/pull-requests/")
@@ -20,6 +25,11 @@ _FILES = {
     _GITLAB: ("/-/blob/", "#L{}-{}"),
     _BITBUCKET: ("/src/", "#lines-{}:{}"),
     _GITHUB: ("/blob/", "#L{}-L{}"),
+}
+_RANGES = {
+    _GITLAB: "/-/compare/{0}...{1}",
+    _BITBUCKET: "/branches/compare/{1}%0D{0}",
+    _GITHUB: "/compare/{0}...{1}",
 }
 _REMOTE = re.compile(
     r"(?:(?P<scheme>https?)://(?:[^/]*@)?(?P<site>[\w.-]+(?::\d+)?)/"
@@ -52,6 +62,11 @@ def machine_page(name: str) -> str:
 def step_page(commit: str, *, is_drift: bool = False) -> str:
     """Of the steps at a commit, or of the drifts that start there."""
     return f"{'drifts' if is_drift else 'steps'}/{_stem(commit[:8], commit)}.html"
+
+
+def compare_page(base: str, head: str) -> str:
+    """Of any two measured commits of main."""
+    return f"{COMPARE}#{urlencode({'base': base[:12], 'head': head[:12]}, errors='replace')}"
 
 
 def _comparison_stem(comparison: Comparison) -> str:
@@ -87,6 +102,14 @@ class ForgeLinks(NamedTuple):
 
     def commit(self, commit: str) -> str | None:
         return self.commits and self.commits + quote(commit, safe="")
+
+    def range(self, good: str, bad: str) -> str | None:
+        """Of the commits after `good`, up to `bad`."""
+        good, bad = (quote(commit, safe="") for commit in (good, bad))
+        for (commits, _), page in _RANGES.items():
+            if self.commits and self.commits.endswith(commits):
+                return self.commits.removesuffix(commits) + page.format(good, bad)
+        return None
 
     def lines(self, commit: str | None, file: str, line: int, end_line: int) -> str | None:
         """Of a file at a commit. The file's name may come from a pull request's own code."""

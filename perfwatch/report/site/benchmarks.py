@@ -1,33 +1,26 @@
 """What a benchmark's page is given, and the data that it loads on demand."""
 
 import base64
-import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from perfwatch.analysis.history.ranks import median
 from perfwatch.model import Change, units
 from perfwatch.report import changes
-from perfwatch.report.site.addresses import digest, machine_page
+from perfwatch.report.names import without_shared_ends
+from perfwatch.report.site.addresses import machine_page
 from perfwatch.report.site.change_groups import page_of, status
-from perfwatch.report.site.series import Catalogue, Series
+from perfwatch.report.site.data_files import File, data_file
+from perfwatch.report.site.series import Catalogue, Positions, Series
 
 # A file a series would make thousands of files, and one a benchmark could be megabytes.
 VALUES_PER_FILE = 30_000
+VALUE_LENGTH = 48
 
 
-def data_file(content: object) -> tuple[str, str]:
-    """A script that hands `content` to the page, since `fetch` fails on file://.
-
-    It is named by its content, so no cache can give a new page old data.
-    """
-    text = f"perfwatch.receive({json.dumps(content, separators=(',', ':'))});\n"
-    return f"data/{digest(text)}.js", text
-
-
-def commits_file(catalogue: Catalogue) -> tuple[str, str]:
+def commits_file(catalogue: Catalogue) -> File:
     return data_file(
         [
             [
@@ -41,13 +34,12 @@ def commits_file(catalogue: Catalogue) -> tuple[str, str]:
     )
 
 
-def describe(
-    siblings: Sequence[Series], catalogue: Catalogue
-) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+def describe(siblings: Sequence[Series], catalogue: Catalogue) -> tuple[dict[str, Any], list[File]]:
     """What the page's script needs at once, and the files that hold the values."""
     files, described = [], []
+    versions = {0: 0}  # numbered anew, since the store's numbers differ between databases
     for batch in _batches(siblings):
-        files.append(data_file([_points(one) for one in batch]))
+        files.append(data_file([_points(one, versions) for one in batch]))
         for slot, one in enumerate(batch):
             described.append(_summary(one, catalogue) | {"file": files[-1][0], "slot": slot})
     testbeds = {id(one.testbed): one.testbed for one in siblings}.values()
@@ -62,8 +54,21 @@ def describe(
         for testbed in testbeds
         for event in testbed.events
     ]
-    scales = {unit: _scale(siblings, unit) for unit in {one.unit for one in siblings}}
-    return {"series": described, "events": events, "scales": scales}, files
+    return {"series": described, "events": events, "short": _short_values(siblings)}, files
+
+
+def _short_values(siblings: Sequence[Series]) -> list[tuple[str, str, str]]:
+    """A key, a long value of it, and what tells that from the key's other values."""
+    values = defaultdict(set)
+    for one in siblings:
+        for key, value in one.view.items():
+            values[key].add(value)
+    return [
+        (key, value, short)
+        for key in values
+        for value, short in without_shared_ends(sorted(values[key]), VALUE_LENGTH).items()
+        if short != value
+    ]
 
 
 def _batches(siblings: Sequence[Series]) -> Iterator[list[Series]]:
@@ -78,24 +83,26 @@ def _batches(siblings: Sequence[Series]) -> Iterator[list[Series]]:
     yield batch
 
 
-def _scale(siblings: Sequence[Series], unit: str) -> list[tuple[float, str]]:
-    """The divisors and symbols that suit this benchmark's values, the largest first."""
-    levels = [median(one.values) for one in siblings if one.unit == unit and one.values.size]
-    found = {
-        units.scale_for(level * factor, unit) for level in levels or [1] for factor in (0.1, 1)
-    }
-    return sorted(found, reverse=True)
+def _spans(positions: Positions) -> list[list[int]]:
+    """Runs of [first, count]."""
+    if not positions.size:
+        return []
+    starts = np.flatnonzero(np.diff(positions, prepend=-2) != 1)
+    counts = np.diff(starts, append=positions.size)
+    return list(np.column_stack([positions[starts], counts]).tolist())
 
 
-def _points(series: Series) -> dict[str, Any]:
-    """Positions as runs of [first, count], and values as little-endian doubles in base 64."""
-    starts = np.flatnonzero(np.diff(series.positions, prepend=-2) != 1)
-    counts = np.diff(starts, append=series.positions.size)
+def _points(series: Series, numbers: dict[int, int]) -> dict[str, Any]:
+    """The values are little-endian doubles in base 64."""
+    firsts = np.flatnonzero(np.diff(series.versions, prepend=-1))
+    versions = [numbers.setdefault(one, len(numbers)) for one in series.versions[firsts].tolist()]
     return {
-        "spans": np.column_stack([series.positions[starts], counts]).tolist(),
+        "spans": _spans(series.positions),
         "values": base64.b64encode(series.values.astype("<f8").tobytes()).decode(),
         "failures": series.failures.tolist(),
+        "skips": _spans(series.skips),
         "edits": series.edits.tolist(),
+        "versions": list(zip(series.positions[firsts].tolist(), versions, strict=True)),
         "band": series.band._asdict(),
     }
 
@@ -110,7 +117,7 @@ def _summary(series: Series, catalogue: Catalogue) -> dict[str, Any]:
         "ended": series.has_ended,
         "regressed": series.is_regressed,
         "count": series.values.size,
-        "noise": format_noise(series.band.noise),
+        "noise": format_noise(series.recent_noise),
         "failing": series.is_failing,
         "changes": [_change(change, catalogue) for change in series.changes],
     }
@@ -127,6 +134,7 @@ def _change(change: Change, catalogue: Catalogue) -> dict[str, Any]:
             units.format_value(v, change.unit) for v in (change.before, change.after)
         ),
         "remark": changes.remark(change, is_drift=is_drift),
+        "unmeasured": 0 if is_drift or change.culprit else len(change.unmeasured or ()),
         "page": page_of(change, is_drift),
     }
 

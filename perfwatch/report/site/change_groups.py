@@ -1,22 +1,44 @@
 """Main's changes, gathered by the commit at which they happened."""
 
+import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 
-from perfwatch.model import Change, Changes, Comparison, Side, Verdict
+from perfwatch.model import Cause, Change, Changes, Verdict
 from perfwatch.model.history import Commit
 from perfwatch.report import changes
 from perfwatch.report.site.addresses import step_page
 from perfwatch.report.site.series import Catalogue
 
-_STATUSES = ("regressed", "accepted", "recovered", "improved", "incomparable")
+_STATUSES = ("regressed", "accepted", "recovered", "ended", "improved", "incomparable", "withdrawn")
+# A change from or to zero has no ratio, and is ranked as one of this size.
+_WITHOUT_RATIO = math.log(2)
 
 
 def status(change: Change) -> str:
-    """Its verdict, or what has closed a regression."""
+    """Its verdict, or what has closed it."""
+    if change.withdrawn:
+        return "withdrawn"
     if change.verdict is Verdict.REGRESSED and not change.is_open:
-        return "accepted" if change.accepted else "recovered"
+        return "accepted" if change.accepted else "recovered" if change.recovered else "ended"
     return change.verdict
+
+
+def _today(change: Change) -> Change:
+    return (
+        replace(change, ratio=change.ratio_now) if change.is_open and change.ratio_now else change
+    )
+
+
+def size_now(change: Change) -> str:
+    """Of an open regression, what is left of it."""
+    return changes.size(_today(change))
+
+
+def magnitude(change: Change) -> float:
+    ratio = _today(change).ratio
+    return abs(math.log(ratio)) if ratio else _WITHOUT_RATIO
 
 
 def page_of(change: Change, is_drift: bool) -> str:
@@ -43,6 +65,30 @@ class ChangeGroup:
         return [change for change in self.members if change.verdict is Verdict.REGRESSED]
 
     @property
+    def magnitude(self) -> float:
+        """Of its worst open regression, else of its most notable change."""
+        return magnitude(self.members[0])
+
+    @property
+    def causes(self) -> list[tuple[Cause, str | None, int]]:
+        """Each with its reason and its number of series. That of the open regressions is first."""
+        standing = [change for change in self.members if not change.withdrawn]
+        counts = Counter((change.cause, change.reason) for change in standing)
+        of_open = {(change.cause, change.reason) for change in self.open}
+        ordered = sorted(counts, key=lambda cause: (cause not in of_open, -counts[cause]))
+        return [(*cause, counts[cause]) for cause in ordered]
+
+    @property
+    def culprit(self) -> str | None:
+        return next((change.culprit for change in self.members if change.culprit), None)
+
+    @property
+    def updated(self) -> datetime | None:
+        """When it happened, or when the last of its regressions closed."""
+        moments = self.commit.date, *(change.closed_at for change in self.regressions)
+        return max(filter(None, moments), default=None)
+
+    @property
     def tally(self) -> str:
         counts = Counter(map(status, self.members))
         return ", ".join(f"{counts[name]:,} {name}" for name in _STATUSES if counts[name])
@@ -59,17 +105,11 @@ class ChangeGroup:
         found = (commit for change in self.members for commit in change.unmeasured or ())
         return [] if self.is_drift else list(dict.fromkeys(found))
 
-    def comparison(self) -> Comparison:
-        """The level before against the level after, for the series that moved."""
-        base, head = (Side(commit.hash[:8], commit.hash) for commit in (self.before, self.commit))
-        rows = tuple(changes.as_row(change, head.name) for change in self.members)
-        return Comparison(base=base, heads=(head,), rows=rows)
-
 
 def group_changes(report: Changes, catalogue: Catalogue) -> list[ChangeGroup]:
     """The latest first."""
     by_page: dict[tuple[str, bool], list[Change]] = defaultdict(list)
-    for is_drift, found in ((False, report.changes), (True, report.drifts)):
+    for is_drift, found in ((False, report.changes + report.withdrawn), (True, report.drifts)):
         for change in found:
             by_page[page_of(change, is_drift), is_drift].append(change)
     at = catalogue.positions
@@ -79,7 +119,9 @@ def group_changes(report: Changes, catalogue: Catalogue) -> list[ChangeGroup]:
             is_drift=is_drift,
             before=catalogue.commits[min(at[change.previous_commit] for change in members)],
             commit=catalogue.commits[max(at[change.commit] for change in members)],
-            members=sorted(members, key=lambda change: _STATUSES.index(status(change))),
+            members=sorted(
+                members, key=lambda one: (_STATUSES.index(status(one)), -magnitude(one))
+            ),
         )
         for (page, is_drift), members in by_page.items()
     ]

@@ -1,11 +1,12 @@
 """What is said of a machine: its hardware, its noise, its roofline, and whether it still runs."""
 
+import difflib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +47,13 @@ class Throughput(NamedTuple):
     fits_in_cache: bool = False
 
 
+class Outage(NamedTuple):
+    """Runs, up to the latest, in which no benchmark gave a value."""
+
+    commits: int
+    since: datetime | None
+
+
 class Deadline(NamedTuple):
     last: datetime
     overdue: datetime  # from then on the overview says that results are missing
@@ -65,6 +73,35 @@ class Machine:
     @property
     def commits(self) -> int:
         return np.unique(np.concatenate([testbed.positions for testbed in self.testbeds])).size
+
+    @cached_property
+    def last_report(self) -> datetime | None:
+        """When it last measured, whatever commit. Some formats do not say."""
+        return max(filter(None, (run.measured_at for run in self._runs)), default=None)
+
+    @property
+    def _runs(self) -> list[Run]:
+        return [run for testbed in self.testbeds for run in testbed.runs]
+
+    @property
+    def last_results(self) -> tuple[int, int]:
+        """At its last commit: how many series failed, and how many ran."""
+        latest = [one for one in self.testbeds if one.positions[-1] == self.last_position]
+        failed = sum(int(one.failed[-1]) for one in latest)
+        return failed, failed + sum(int(one.good[-1]) for one in latest)
+
+    @cached_property
+    def outage(self) -> Outage | None:
+        last_good = max(one.positions[one.good > 0].max(initial=-1) for one in self.testbeds)
+        lost = {
+            commit
+            for one in self.testbeds
+            for commit in compress(
+                dict.fromkeys(run.commit for run in one.runs), one.positions > last_good
+            )
+        }
+        times = _times([run for run in self._runs if run.commit in lost])
+        return Outage(len(lost), times[0] if times else None) if lost else None
 
     @property
     def hardware(self) -> str:
@@ -92,10 +129,16 @@ class Machine:
     def by_noise(self) -> list[Series]:
         """The current series that vary at all, the noisiest first."""
         noisy = (one for one in self.series if one.band.noise and not one.is_dropped)
-        return sorted(noisy, key=lambda one: -(one.band.noise or 0))
+        return sorted(noisy, key=lambda one: -(one.recent_noise or 0))
 
     @property
     def noise(self) -> float | None:
+        """Of its typical series, in the latest runs."""
+        noises = [one.recent_noise for one in self.by_noise]
+        return median(np.array(noises)) if noises else None
+
+    @property
+    def noise_ever(self) -> float | None:
         noises = [one.band.noise for one in self.by_noise]
         return median(np.array(noises)) if noises else None
 
@@ -116,7 +159,7 @@ class Machine:
 
     def deadline(self, now: datetime, tip: str | None) -> Deadline | None:
         """None where its runs carry no time. `tip` is main's newest commit, if git knows it."""
-        runs = [run for testbed in self.testbeds for run in testbed.runs]
+        runs = self._runs
         times = _times(runs)
         if not times:
             return None
@@ -144,6 +187,14 @@ def gather_machines(catalogue: Catalogue, facts: Mapping[Series, Facts]) -> list
         for name, testbeds in catalogue.machines.items()
     ]
     return sorted(machines, key=lambda machine: -machine.last_position)
+
+
+def unknown_retired(retired: Sequence[str], machines: Collection[str]) -> Iterator[str]:
+    """A sentence for each name that retires nothing."""
+    for name in retired if machines else ():
+        if name not in machines:
+            [nearest] = difflib.get_close_matches(name, machines, n=1, cutoff=0)
+            yield f"[site] retired: no machine is called '{name}'; did you mean '{nearest}'?"
 
 
 def _times(runs: Sequence[Run]) -> list[datetime]:

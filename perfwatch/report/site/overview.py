@@ -1,18 +1,29 @@
 """The overview's list of all series."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from perfwatch.model import DEVICE_PARAMETER, case_name, units
-from perfwatch.report import changes
+from perfwatch.report.names import one_line, without_shared_params
 from perfwatch.report.site import sparklines
+from perfwatch.report.site.change_groups import size_now
 from perfwatch.report.site.series import Catalogue, Series
+
+NAME_LENGTH, LONGEST_NAME = 100, 400
 
 
 def label(series: Series) -> str:
     """Its name, without a device that only repeats the machine."""
     repeated = (DEVICE_PARAMETER, series.testbed.machine)
     return case_name(series.benchmark, dict(p for p in series.params.items() if p != repeated))
+
+
+def labels(listed: Iterable[Series]) -> dict[Series, str]:
+    """For one list. Long ones lose the parameters that do not tell its series apart."""
+    whole = {one: label(one) for one in listed}
+    short = without_shared_params(whole.values(), NAME_LENGTH)
+    return {one: one_line(short[name], LONGEST_NAME) for one, name in whole.items()}
 
 
 def where(series: Series, catalogue: Catalogue) -> str:
@@ -26,7 +37,8 @@ def where(series: Series, catalogue: Catalogue) -> str:
 def series_rows(catalogue: Catalogue) -> list[dict[str, Any]]:
     """By name; those that have ended come last."""
     ordered = sorted(catalogue.series, key=lambda one: (one.has_ended, _naturally(one.name)))
-    return [_row(one, catalogue) for one in ordered]
+    names = labels(ordered)
+    return [_row(one, names[one], catalogue) for one in ordered]
 
 
 def _naturally(name: str) -> list[str]:
@@ -34,16 +46,18 @@ def _naturally(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
 
 
-def _row(series: Series, catalogue: Catalogue) -> dict[str, Any]:
+def _row(series: Series, name: str, catalogue: Catalogue) -> dict[str, Any]:
     regression = next((change for change in series.changes if change.is_open), None)
     states = {"regressed": regression, "failing": series.is_failing, "ended": series.has_ended}
     return {
-        "name": label(series),
+        "name": name,
+        "elided": "" if name == label(series) else series.name,  # for the search
         "testbed": where(series, catalogue),
-        "also": f"{series.testbed.machine} {series.testbed.environment}",
+        "machine": series.testbed.machine,
+        "environment": series.testbed.environment,
         "page": series.address(),
         "path": sparklines.whole(series).path,
         "latest": units.format_value(series.latest, series.unit),
         "states": [state for state, holds in states.items() if holds],
-        "size": regression and changes.size(regression),
+        "size": regression and size_now(regression),
     }

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cached_property
 from urllib.parse import urlencode
 
 import numpy as np
 from numpy.typing import NDArray
 
-from perfwatch.analysis.history.bands import Band, fit_band
+from perfwatch.analysis.history.bands import TAIL, Band, fit_band
 from perfwatch.analysis.history.causes import Event, machine_events
 from perfwatch.analysis.history.common_noise import column_medians
 from perfwatch.analysis.history.drift import Shift
@@ -21,6 +22,7 @@ from perfwatch.report.site.addresses import benchmark_page
 Positions = NDArray[np.int32]  # they count main's measured commits
 # A series that was left out of so many of its machine's latest commits has ended.
 MISSED_COMMITS = 10
+RECENT_VALUES = 20
 # A machine that is so far behind main counts as abandoned, and the overview omits it.
 ABANDONED_AFTER = timedelta(days=180)
 
@@ -33,6 +35,9 @@ class TestbedRuns:
     environment: str
     positions: Positions
     runs: list[Run]  # without their results
+    run_ids: list[int]
+    good: NDArray[np.int64]  # at each commit, how many series have a value
+    failed: NDArray[np.int64]
     events: list[Event]  # their rows are positions
     deviation: Array  # at each commit, the median of value / level; NaN where nothing says
 
@@ -46,7 +51,9 @@ class Series:
     positions: Positions
     values: Array
     failures: Positions
+    skips: Positions
     edits: Positions
+    versions: NDArray[np.int32]  # of each value's benchmark; 0 where it is not known
     band: Band
     last_run: int | None  # the id of the run that gave the last value
     changes: list[Change] = field(default_factory=list)  # the latest first
@@ -78,6 +85,16 @@ class Series:
     def is_failing(self) -> bool:
         return self.last_position in self.failures[-1:]
 
+    @cached_property
+    def recent_noise(self) -> float | None:
+        """As the band's, but of the latest values alone: a runner can turn noisy."""
+        if not self.band.noise:
+            return None
+        recent = slice(-RECENT_VALUES, None)
+        ordered = np.sort(self.values[recent] / self.band.level_at(self.positions[recent]))
+        outside = int(TAIL * ordered.size)
+        return float(ordered[-1 - outside] - ordered[outside]) / 2
+
     @property
     def is_regressed(self) -> bool:
         return any(change.is_open for change in self.changes)
@@ -106,9 +123,16 @@ class Catalogue:
     def series(self) -> list[Series]:
         return [one for siblings in self.benchmarks.values() for one in siblings]
 
+    @property
+    def testbeds(self) -> list[TestbedRuns]:
+        return [testbed for testbeds in self.machines.values() for testbed in testbeds]
+
     def series_of(self, change: Change) -> Series:
         key = case_key(change.benchmark, change.params)
         return self._by_identity[key, change.unit, change.machine, change.environment]
+
+    def series_of_each(self, changes: Sequence[Change]) -> list[Series]:
+        return list(map(self.series_of, changes))
 
     def address_of(self, row: Row) -> str | None:
         """Its history in main, else that of its benchmark, if there is one."""
@@ -129,6 +153,9 @@ class Catalogue:
             environment=history.environment,
             positions=positions,
             runs=runs,
+            run_ids=list(history.runs),
+            good=np.count_nonzero(~np.isnan(history.values), axis=1),
+            failed=np.count_nonzero(history.failed, axis=1),
             events=[event._replace(row=int(positions[event.row])) for event in events],
             deviation=np.full(len(positions), np.nan),
         )
@@ -147,7 +174,9 @@ class Catalogue:
                 positions=positions[rows],
                 values=values,
                 failures=positions[history.failed[:, column]],
+                skips=positions[history.skipped[:, column]],
                 edits=positions[history.edits(column)],
+                versions=history.versions[rows, column],
                 band=fit_band(positions[rows], values, placed),
                 last_run=int(history.run_ids[rows[-1], column]) if rows.size else None,
             )

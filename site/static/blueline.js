@@ -1,0 +1,106 @@
+// The blueline over time: main's total, and each kernel, against the reference.
+"use strict";
+
+const DATA = pageData();
+const LOADED = Promise.all([loadCommits(DATA.commits), perfwatch.load(DATA.testbeds)]);
+const navigation = new Navigation(DATA.links, () => render(currentView()));
+const options = byId("options");
+
+// A value of 0 stands for none.
+function speedupAt(entry, at) {
+  const [own, theirs] = [entry.values[at], entry.references[at]];
+  return own > 0 && theirs > 0 ? (entry.higherIsBetter ? own / theirs : theirs / own) : undefined;
+}
+
+function line(label, positions, values, colour) {
+  const kept = [...values.keys()].filter((at) => values[at]);
+  const [knots, levels] = [positions, values].map((all) => kept.map((at) => all[at]));
+  const style = { colour, dash: "none", symbol: "circle", isLine: true };
+  return { label, style, positions: knots, values: levels, band: { knots, levels, edges: null }, changes: [], failures: [] };
+}
+
+// Main's values as multiples of the reference's, so that up means what it means in the chart.
+function sparkline({ values, references }) {
+  const logs = values.map((value, at) => Math.log(value / references[at])).filter(Number.isFinite);
+  const [low, high] = [Math.min(...logs, 0), Math.max(...logs, 0)];
+  const y = (log) => (14 - (24 * (log - (low + high) / 2)) / Math.max(high - low, 0.1)).toFixed(1);
+  const made = byId("spark").content.firstElementChild.cloneNode(true);
+  const [path, even] = made.children;
+  path.setAttribute("d", `M${logs.map((log, at) => `${(120 * at) / Math.max(logs.length - 1, 1)} ${y(log)}`).join(" ")}`);
+  even.setAttribute("d", `M0 ${y(0)}H120`);
+  return made;
+}
+
+function nameOf(entry) {
+  if (!entry.kernels) return entry.name;
+  return `${entry.weighted ? "Total time" : "One call of each"}, in ${counted(entry.kernels, "kernel")} with a reference`;
+}
+
+function showAnswer({ entries, positions }, commits) {
+  const [first] = entries;
+  const last = positions.length - 1;
+  const kernels = entries.filter((entry) => !entry.kernels);
+  const behind = kernels.filter((entry) => speedupAt(entry, last) < 1).length;
+  const now = speedupAt(first, last);
+  const start = positions.findIndex((_, at) => speedupAt(first, at));
+  const then = commits[positions[start]];
+  byId("headline").textContent = first.kernels
+    ? `Main's speed-up over ${DATA.reference} is ${formatSpeedup(now)}: ${formatValue(first.values[last], first.unit)} against ${formatValue(first.references[last], first.unit)}`
+    : `Main against ${DATA.reference}, in ${counted(kernels.length, "kernel")}`;
+  const was = first.kernels && start < last && `It was ${formatSpeedup(speedupAt(first, start))} at ${then.hash.slice(0, 8)} ${then.day}`.trim();
+  byId("since").textContent = joined([was, `${behind} of ${counted(kernels.length, "kernel")} ${behind === 1 ? "is" : "are"} behind the reference`], ". ").join("") + ".";
+}
+
+// The total first, then the kernels that lose the most time to the reference.
+function showEntries({ entries, positions }, chosen, position) {
+  const at = positions.findLastIndex((one) => one <= position);
+  const loss = (entry) => (entry.kernels ? Infinity : (entry.calls ?? 1) * (entry.values.at(-1) - entry.references.at(-1)) * (entry.higherIsBetter ? -1 : 1));
+  const item = (entry) => {
+    const speedup = speedupAt(entry, at);
+    const name = link(`#${viewWith({ kernel: entry.kernels ? null : entry.name })}`, ...breakable(nameOf(entry)));
+    name.addEventListener("click", () => byId("subject").scrollIntoView());
+    const values = [entry.values, entry.references].map((all) => formatValue(all[at] || undefined, entry.unit));
+    return element(
+      "li",
+      { ariaCurrent: entry === chosen ? "true" : null },
+      element("span", { className: `size ${speedup < 1 ? "regressed" : ""}` }, formatSpeedup(speedup)),
+      element("span", { className: "name" }, name, entry.calls && element("small", {}, counted(entry.calls, "call"))),
+      element("span", { className: "value" }, `${values.join(" against ")}${entry.calls ? " a call" : ""}`),
+      sparkline(entry),
+    );
+  };
+  byId("kernels").replaceChildren(...entries.toSorted((a, b) => loss(b) - loss(a)).map(item));
+}
+
+async function render(view) {
+  const [commits, testbeds] = await LOADED;
+  if (String(view) !== String(currentView())) return;
+  if (!options.on && testbeds.length > 1) options.prepend(choices("on", "Machine", testbeds.map(({ name }) => [name, name])));
+  const testbed = testbeds.find(({ name }) => name === view.get("on")) ?? testbeds[0];
+  const { entries, positions, measured, unmatched } = testbed;
+  const asked = entries.find((one) => !one.kernels && one.name === view.get("kernel"));
+  const entry = asked ?? entries[0];
+  const asSpeedup = view.get("scale") === "speed-up";
+  if (options.on) options.on.value = testbed.name;
+  check(options.scale, asSpeedup ? "speed-up" : "");
+  const speedups = positions.map((_, at) => speedupAt(entry, at));
+  const drawn = [
+    line(DATA.reference, positions, asSpeedup ? positions.map(() => 1) : entry.references, "reference"),
+    line("main", positions, asSpeedup ? speedups : entry.values, "head"),
+  ];
+  const { clientWidth: width, clientHeight: height } = byId("chart");
+  const place = placeIn(view, commits, positions);
+  const figure = new Figure({ ...place, drawn, marks: [], scale: "linear", unit: asSpeedup ? "x" : entry.unit, withOutliers: true, width, height });
+  showAnswer(testbed, commits);
+  showEntries(testbed, entry, figure.position);
+  byId("subject").replaceChildren(...breakable(nameOf(entry)), entry.calls ? ", one call " : " ", entry.page ? link(entry.page, "(its history)") : "");
+  byId("problem").textContent = place.problem || (view.has("kernel") && !asked ? `No kernel “${view.get("kernel")}” has a reference here.` : "");
+  byId("remarks").textContent = [
+    positions.length < measured ? `${positions.length} of ${counted(measured, "measured commit")} are drawn: the latest, and older ones at even distances.` : "",
+    unmatched.length ? `Without a reference: ${unmatched.join(", ")}.` : "",
+  ].join(" ");
+  await navigation.show(figure, view);
+}
+
+options.addEventListener("change", ({ target: { name, value } }) => name === "last" || changeView({ [name]: value || null }));
+followView(render);

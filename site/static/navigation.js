@@ -1,0 +1,148 @@
+// Choosing commits on a chart of main's history, and zooming: by mouse, finger and keyboard.
+"use strict";
+
+// In pixels: how far a click may move, and how far from a triangle it may land.
+const MOST_SLIP = 6;
+const REACH = { mouse: 12, touch: 22 };
+const DOUBLE_CLICK_MS = 400;
+const WHOLE_RANGE = { last: null, from: null, to: null };
+
+// The range and the commits that the address asks for. `measured` are the positions with results.
+function placeIn(view, commits, measured) {
+  const unknown = [];
+  const positionOf = (key) => {
+    const found = view.get(key) ? commits.findIndex(({ hash }) => hash.startsWith(view.get(key).toLowerCase())) : undefined;
+    if (found < 0) unknown.push(view.get(key));
+    return found < 0 ? undefined : found;
+  };
+  const chosen = positionOf("commit");
+  const first = positionOf("from") ?? measured.at(-Number(view.get("last"))) ?? measured[0];
+  const ends = [first, positionOf("to") ?? measured.at(-1), chosen ?? first];
+  const range = [Math.min(...ends), Math.max(...ends)];
+  const other = positionOf("other");
+  const problem = unknown.length ? `Main has no measured commit “${unknown.join("” or “")}”.` : "";
+  return { commits, measured, range, position: chosen ?? range[1], isChosen: chosen !== undefined, other, problem };
+}
+
+class Navigation {
+  // `redraw` is for a change of size or colours.
+  constructor(links, redraw) {
+    Object.assign(this, { links, redraw, chart: byId("chart") });
+    this.chart.addEventListener("pointerdown", (event) => (this.pressed = event), true);
+    // While a button is down, plotly covers the whole page.
+    addEventListener("pointerup", (event) => this.released(event), true);
+    addEventListener("pointercancel", () => (this.pressed = undefined), true);
+    this.chart.addEventListener("keydown", (event) => this.keyPressed(event));
+    byId("earlier").addEventListener("click", () => this.selectNext(this.figure.measured, -1));
+    byId("later").addEventListener("click", () => this.selectNext(this.figure.measured, 1));
+    byId("range").addEventListener("change", ({ target }) => {
+      const first = this.figure.measured.at(-Number(target.value)) ?? 0;
+      this.zoom({ ...WHOLE_RANGE, last: target.value || null }, [first, Infinity]);
+    });
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+  }
+
+  async show(figure, view) {
+    this.figure = figure;
+    this.showRange(view);
+    this.showCommit();
+    await figure.draw(this.chart);
+    this.chart.removeAllListeners("plotly_relayout");
+    this.chart.on("plotly_relayout", (change) => {
+      if (change.autosize) return this.redraw();
+      if (!("xaxis.range[0]" in change || "xaxis.range[1]" in change)) return;
+      const [first, last] = this.chart.layout.xaxis.range.map(Math.round);
+      this.zoom({ last: null, from: this.hashAt(first), to: this.hashAt(last) }, [first, last]);
+    });
+  }
+
+  showRange(view) {
+    const inputs = [...byId("range").elements];
+    const isZoomed = view.has("from") || view.has("to");
+    for (const input of inputs) {
+      input.checked = !isZoomed && input.value === (view.get("last") ?? "");
+      input.parentElement.hidden = !input.checked && Number(input.value) >= this.figure.measured.length;
+    }
+    byId("range").hidden = !isZoomed && inputs.filter((input) => !input.parentElement.hidden).length < 2;
+  }
+
+  showCommit() {
+    const { commits, measured, position, other, marks, drawn } = this.figure;
+    const commit = commits[position];
+    const pulls = this.links.pull_requests;
+    const unmeasured = Math.max(0, ...drawn.flatMap(({ changes }) => changes.filter((one) => one.position === position).map((one) => one.unmeasured)));
+    const about = [
+      commitLink(commit, this.links),
+      element("span", { className: "nowrap" }, commit.day),
+      commit.pullRequest && link(pulls && pulls + commit.pullRequest, `pull request ${commit.pullRequest}`),
+      commit.subject,
+      unmeasured && `the step may be in ${counted(unmeasured, "unmeasured commit")} before it`,
+      ...marks.filter((mark) => mark.position === position).map(({ text }) => text),
+    ];
+    byId("commit").replaceChildren(...joined(about));
+    const isPair = other !== undefined && other !== position;
+    const partner = isPair ? other : measured.findLast((one) => one < position);
+    const [base, head] = [Math.min(partner, position), Math.max(partner, position)].map((one) => commits[one]?.hash.slice(0, 12));
+    const words = isPair ? `Compare ${base.slice(0, 8)} with ${head.slice(0, 8)}` : "Compare it with the one before";
+    const compare = base && link(`${perfwatch.root}compare.html#${new URLSearchParams({ base, head })}`, words);
+    byId("pair").replaceChildren(...joined([compare, !isPair && "choose two commits, one after the other, to compare those"]));
+  }
+
+  hashAt(position) {
+    const { commits } = this.figure;
+    return commits[Math.max(0, Math.min(commits.length - 1, position))].hash.slice(0, 12);
+  }
+
+  // A chosen commit that the new range lacks is let go.
+  zoom(entries, [first, last]) {
+    const { position } = this.figure;
+    changeView({ ...entries, ...((position < first || position > last) && { commit: null }) }, { isStep: true });
+  }
+
+  // A zoomed chart moves along, so that the chosen commit stays in view.
+  select(position, more = {}) {
+    if (position === undefined) return;
+    const [first, last] = this.figure.range;
+    const shift = Math.min(position - first, 0) + Math.max(position - last, 0);
+    const moved = shift && { last: null, from: this.hashAt(first + shift), to: this.hashAt(last + shift) };
+    changeView({ commit: this.hashAt(position), ...moved, ...more });
+  }
+
+  selectNext(positions, direction) {
+    const ordered = positions.toSorted((a, b) => direction * (a - b));
+    this.select(ordered.find((position) => direction * (position - this.figure.position) > 0));
+  }
+
+  released(event) {
+    const { pressed, clicked, figure } = this;
+    const isNear = (other) => other && Math.hypot(other.clientX - event.clientX, other.clientY - event.clientY) <= MOST_SLIP;
+    this.pressed = undefined;
+    if (!pressed || !figure || event.button) return;
+    this.chart.focus({ preventScroll: true });
+    if (!isNear(pressed)) return;
+    this.clicked = event;
+    if (isNear(clicked) && event.timeStamp - clicked.timeStamp < DOUBLE_CLICK_MS) {
+      if (Object.keys(WHOLE_RANGE).some((key) => currentView().has(key))) changeView(WHOLE_RANGE, { isStep: true });
+      return;
+    }
+    const position = figure.commitAt(this.chart, event, REACH[event.pointerType] ?? REACH.mouse);
+    this.select(position, figure.isChosen && position !== figure.position ? { other: this.hashAt(figure.position) } : {});
+  }
+
+  keyPressed(event) {
+    const { figure } = this;
+    const steps = () => figure.steps().map(({ position }) => position);
+    const action = {
+      ArrowLeft: () => this.selectNext(figure.measured, -1),
+      ArrowRight: () => this.selectNext(figure.measured, 1),
+      ArrowUp: () => this.selectNext(steps(), -1),
+      ArrowDown: () => this.selectNext(steps(), 1),
+      Home: () => this.select(figure.measured[0]),
+      End: () => this.select(figure.measured.at(-1)),
+      Enter: () => changeView({ other: this.hashAt(figure.position) }),
+    }[event.key];
+    if (!action || !figure || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    action();
+  }
+}
