@@ -121,7 +121,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        part: ${{ fromJSON(needs.plan.outputs.parts) }}
+        # nektos/act reads this even where the plan was skipped.
+        part: ${{ fromJSON(needs.plan.result == 'success' && needs.plan.outputs.parts || '[1]') }}
     steps:
       # A comment's event has only main. The next checkout keeps the commits that this one fetches.
       - if: github.event_name == 'issue_comment'

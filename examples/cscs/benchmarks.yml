@@ -1,5 +1,6 @@
 # The entry point of a CSCS pipeline that measures on Alps, and reports to the GitHub pull request.
-# `perfwatch init --forge gitlab` writes .gitlab/perfwatch.yml. Set GITHUB_TOKEN on the CI setup page.
+# `perfwatch init --forge gitlab` writes .gitlab/perfwatch.yml. On the CI setup page, set
+# GITHUB_TOKEN, and make main a CI-enabled branch.
 include:
   - remote: https://gitlab.com/cscs-ci/recipes/-/raw/master/templates/v2/.ci-ext.yml
   - local: .gitlab/perfwatch.yml
@@ -12,9 +13,10 @@ include:
 
 .perfwatch-runner:
   extends: .container-runner-daint-gh200
-  # It includes the time in Slurm's queue.
+  # Both include the time in Slurm's queue.
   timeout: 12h
   variables:
+    RUNNER_SCRIPT_TIMEOUT: 11h50m
     GIT_STRATEGY: fetch
     SLURM_JOB_NUM_NODES: "1"
     SLURM_NTASKS: "1"

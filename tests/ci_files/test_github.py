@@ -1,0 +1,127 @@
+"""The workflows that `init` writes, run by nektos/act."""
+
+import pytest
+
+from ..bot.stand_ins.github import BOT
+from .engines import BARE, Act, linked, measured_on_main
+
+pytestmark = [pytest.mark.slow, pytest.mark.ci_files]
+
+WORKFLOW = ".github/workflows/perfwatch-{}.yml"
+FORKS_OWN = """\
+on: [pull_request, pull_request_review, pull_request_review_comment]
+jobs:
+  reach:
+    uses: ./.github/workflows/perfwatch-measure.yml
+    with: {requirement: "WHEEL", runner: gpu}
+"""
+
+
+@pytest.fixture
+def act(bare_github, machine, tmp_path):
+    return Act(bare_github, tmp_path / "github-actions", machine)
+
+
+def edit(repository, name, old, new):
+    text = (repository.path / WORKFLOW.format(name)).read_text()
+    assert old in text
+    return repository.commit({WORKFLOW.format(name): text.replace(old, new, 1)})
+
+
+def test_from_a_fork_to_the_dashboard(act, adopt, repository):
+    github, act.variables = act.github, {"PERFWATCH_PAGES": "true"}
+    start = adopt(github)
+
+    def comment():
+        (note,) = (note for note in github.notes if note.author == BOT)
+        return note.body
+
+    def check(commit=None):
+        latest = next(c for c in reversed(github.checks) if c["commit"] == (commit or pull.head))
+        assert latest["context"] == "perfwatch"
+        return latest["state"]
+
+    def jobs(runs):
+        return [run.check() for run in runs]
+
+    assert act.push(**BARE).check() == ["plan", "measure", "store", "site"]
+    assert (github.pages / "index.html").is_file() and github.notes == []
+
+    # Opened from a fork, and flagged. No link is dead at the moment of posting.
+    repository.git("switch", "--quiet", "--create", "tiling")
+    repository.commit({"solver.py": "COST = 0.013"})
+    pull, seen = github.propose(repository, owner="visitor"), []
+    github.plan("POST", "comments$", first=lambda: seen.extend(github.pages.rglob("*")))
+    assert jobs(act.pull_request(pull, "opened")) == [
+        ["plan", "measure"],
+        ["store", "site", "comment"],
+    ]
+    assert "`suite.time_step` +30.0%" in comment() and check() == "failure"
+    assert linked(github, comment()) and set(linked(github, comment())) <= set(seen)
+
+    pull.labels = ["perfwatch-accepted"]
+    assert jobs(act.pull_request(pull, "labeled")) == [[], ["store", "comment"]]
+    assert check() == "success"
+
+    # The project gets a GPU runner, while the branch is fixed and force-pushed.
+    pull.labels, act.runners = [], ["ubuntu-24.04", "gpu"]
+    repository.git("switch", "--quiet", "main")
+    default = 'request only.\n        type: string\n        default: "{}"'
+    for name in ("measure", "publish"):
+        edit(repository, name, default.format(""), default.format("gpu"))
+    repository.git("reset", "--quiet", "--soft", start)
+    cancelled = repository.commit(message="The run for this commit is cancelled")
+    repository.git("push", "--quiet", github.bare, "main")
+    repository.git("switch", "--quiet", "-C", "tiling")
+    repository.commit({"solver.py": "COST = 0.008"})
+    github.propose(repository)
+    assert jobs(act.pull_request(pull, "synchronize"))[0] == [] and check() == "pending"
+    assert "measure" not in act.comment("visitor", f"/perfwatch run {pull.head}").check()
+    assert "measure" in act.comment("maintainer", f"/perfwatch run {pull.head}").check()
+    assert "No regression: 1 improved" in comment() and check() == "success"
+    assert f"main ({cancelled[:8]})" in comment()
+
+    queued = github.queue_event(pull)
+    group = queued["merge_group"]
+    assert act.run("merge_group", queued, group["head_ref"]).check() == ["comment"]
+    assert check(group["head_sha"]) == "success"
+
+    # Merged and published, now in two shards.
+    merged = github.merge(pull)
+    repository.git("switch", "--quiet", "main")
+    repository.git("pull", "--quiet", "--ff-only", github.bare, "main")
+    sharded = edit(repository, "main", "    with:\n", "    with:\n      shards: 2\n")
+    repository.git("push", "--quiet", github.bare, "main")
+    act.push().check()
+    expected = [start, *[cancelled, merged, sharded] * 2]
+    assert measured_on_main(github) == sorted(commit[:8] for commit in expected)
+    pages = linked(github, comment())
+    assert pages and all(page.is_file() for page in pages)
+
+
+def test_no_event_takes_a_fork_to_the_projects_runner(act, adopt, repository):
+    adopt(act.github)
+    repository.git("switch", "--quiet", "--create", "tiling")
+    (wheel,) = repository.path.glob(".ci/*.whl")
+    caller = FORKS_OWN.replace("WHEEL", f"./.ci/{wheel.name}")
+    repository.commit({WORKFLOW.format("pull-request"): caller})
+    pull = act.github.propose(repository, owner="visitor")
+    for event in ("pull_request", "pull_request_review", "pull_request_review_comment"):
+        assert act.on_pull_request(event, pull, "created").check() == []
+    # The project's own branch does get there. This machine just does not have that label.
+    pull.owner = "team"
+    own = act.on_pull_request("pull_request", pull, "opened")
+    assert own.check() == ["plan"] and "-P gpu=" in own.log
+
+
+def test_a_branch_that_is_started_by_hand_is_not_main(act, adopt, repository):
+    adopt(act.github)
+    repository.git("push", "--quiet", act.github.bare, "main:experiment")
+    assert act.run("workflow_dispatch", {}, "refs/heads/experiment").check() == []
+
+
+def test_a_variable_of_the_first_release_is_not_ignored(act, adopt):
+    adopt(act.github)
+    act.variables = {"PERFWATCH_RUNNER": "gpu"}
+    run = act.run("schedule", {})
+    assert not run.succeeded and "Delete the variables" in run.log and "measure" not in run.jobs

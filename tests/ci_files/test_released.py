@@ -1,0 +1,47 @@
+"""The CI files that release bb62513 wrote, unchanged, on the data branch that they filled."""
+
+import pytest
+
+from ..released.conftest import project  # noqa: F401
+from ..released.recorded import FILES
+from .engines import Act, GitLabCiLocal, measured_on_main
+
+pytestmark = [pytest.mark.slow, pytest.mark.ci_files]
+
+
+def test_github(bare_github, project, machine, tmp_path):  # noqa: F811
+    github, act = bare_github, Act(bare_github, tmp_path / "github-actions", machine)
+    project.git("push", "--quiet", github.bare, "main", "perfwatch-data", "slower")
+    act.variables = {"PERFWATCH_PAGES": "true"}
+    old_files, old_commits = github.stored(), measured_on_main(github)
+
+    # Only the new commit is measured: the one that failed to build twice is not tried again.
+    newest = project.commit()
+    project.git("push", "--quiet", github.bare, "main")
+    act.push().check()
+    assert measured_on_main(github) == sorted([*old_commits, newest[:8]])
+    assert {*old_files} <= {*github.stored()}
+    for address in (FILES / "addresses.txt").read_text().split():
+        assert not address.startswith("charts/") or (github.pages / address).is_file()
+
+    project.git("switch", "--quiet", "slower")
+    for run in act.pull_request(github.propose(project), "opened"):
+        run.check()
+    assert "+50.0%" in github.notes[0].body and github.checks[-1]["conclusion"] == "failure"
+
+    act.variables, stored = {}, github.stored()
+    assert "measure" not in act.run("workflow_dispatch", {}, "refs/heads/slower").check()
+    assert github.stored() == stored
+
+
+def test_gitlab(bare_gitlab, project, machine, tmp_path):  # noqa: F811
+    gitlab, local = bare_gitlab, GitLabCiLocal(bare_gitlab, tmp_path / "pipelines", machine)
+    project.git("push", "--quiet", gitlab.bare, "main", "perfwatch-data")
+    local.variables["PERFWATCH_PAGES"] = "true"
+    old_commits = measured_on_main(gitlab)
+    assert len(local.branch().check()) == 5
+    assert measured_on_main(gitlab) == old_commits and (gitlab.pages / "index.html").is_file()
+
+    project.git("switch", "--quiet", "slower")
+    local.merge_request(gitlab.propose(project)).check()
+    assert "+50.0%" in gitlab.notes[0].body and gitlab.checks[-1]["state"] == "failure"
