@@ -139,7 +139,7 @@ def _measure_program(
         finally:
             with uninterrupted():
                 (side,), (run,) = schedule.sides, schedule.runs()
-                run = recorded(session, run, checkout, branch)
+                run = session.placed(recorded(session, run, checkout, branch))
                 run = replace(run, facts={**run.facts, **selection})
                 if side.rounds or side.is_broken:
                     saver.save(run)
@@ -179,7 +179,9 @@ def _measure_suite(
         finally:
             with uninterrupted():
                 sides = [p for row in rows for p in row.sides if p.rounds or not p.works]
-                runs = [session.record(factory, sides, branch) for factory in factories]
+                runs = [
+                    session.placed(session.record(factory, sides, branch)) for factory in factories
+                ]
                 for measured in runs:
                     if measured.results:
                         saver.save(measured)

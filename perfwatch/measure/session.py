@@ -23,6 +23,7 @@ from perfwatch.model import Run, Shard
 from perfwatch.model.errors import InputError, OperationError
 from perfwatch.project import Project
 from perfwatch.project.git import FETCH_TIMEOUT, Repository
+from perfwatch.project.main_line import MainLine
 
 SOURCE = "perfwatch"
 ASV_OUTPUTS = ("env", "results", "html")
@@ -205,6 +206,15 @@ class Session:
         )
         return self.of_commit(run, factory.build.commit, branch)
 
+    def placed(self, run: Run) -> Run:
+        """For the history: with its commit's place, which orders runs where git is not at hand."""
+        commit = str(run.commit)
+        return replace(run, place=self._main_line.place(commit) or self.repository.place(commit))
+
+    @cached_property
+    def _main_line(self) -> MainLine:
+        return MainLine(self.project)
+
     def of_commit(self, run: Run, commit: str, branch: str | None) -> Run:
         """The run, as measured just now at this commit."""
         pull = re.fullmatch(r"refs/pull/(\d+)/\w+", os.environ.get("GITHUB_REF", ""))
@@ -215,6 +225,7 @@ class Session:
             date=self.repository.date(commit),
             measured_at=datetime.now(UTC),
             label=None,
+            place=None,
             branch=branch,
             pull_request=int(pull[1]) if pull and branch else None,
         )

@@ -131,7 +131,7 @@ class Project:
         named = (self.config.main_branch, *(self.asv.get("branches") or ()))
         configured = [name for name in named if name and name != "HEAD"]
         found = next(filter(repository.find, (*configured[:1], "main", "master")), None)
-        return found or repository.branch_of("origin/HEAD")
+        return found or repository.default_branch()
 
     def main_tip(self) -> str | None:
         repository, name = self.repository, self.main_branch()

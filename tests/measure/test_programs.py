@@ -253,7 +253,7 @@ def test_run_and_bisect(model):
     commits = [model.repository.commit({"model.sh": USUAL, "perfwatch.toml": SETTINGS})]
     commits += [model.repository.commit({"model.sh": line}) for line in (slower, slower)]
     runs = perfwatch.run(f"{commits[0]}..main")
-    assert [run.commit for run in runs] == commits[1:] and runs[0].branch is None
+    assert [run.commit for run in runs] == commits[1:] and runs[0].branch is None and runs[0].place
     assert [(one.value, one.calls) for one in runs[0].results] == [(0.003, 10), (0.004, 10)]
     assert perfwatch.bisect("advect", commits[0], "main").commit == commits[1]
 
