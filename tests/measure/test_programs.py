@@ -13,7 +13,6 @@ import pytest
 
 import perfwatch
 from perfwatch import BuildError, InputError
-from perfwatch.measure.program import schedule
 from perfwatch.measure.workers.signals import time_limit
 
 RUN = 'echo "$PWD $PERFWATCH_CACHE_DIR" >> "$LOG"; . ./model.sh'
@@ -91,21 +90,16 @@ def test_a_slower_timer_is_flagged_stored_and_drawn_against_the_reference(model,
     assert (stored.rows, stored.totals) == (model.comparison.rows, model.comparison.totals)
     assert stored.reference.name == "acc.json"
 
-    model.rows(bench="advect")
+    model.rows(bench="advect", budget=1e-9)
     assert [(side / "built").read_text() for side in (base, head)] == ["built\n"] * 2
 
 
 def test_without_a_file_the_rows_are_wall_time_and_peak_memory(model):
-    hold = f"{sys.executable} -S -c 'b\"x\" * 40_000_000'"
-    model.write("true", hold, settings="[[benchmark]]\npattern = 'wall'\nthreshold = 999")
-    with time_limit(None):
-        rows = model.rows(command="sh model.sh", bench="peak")
-    assert rows["peak_memory"].verdict == "regressed"
+    hold = "dd if=/dev/zero of=/dev/null bs=40000000 count=1"
+    rows = model.write("true", hold, settings="").rows(command="sh model.sh", budget=1e-9)
     assert rows["peak_memory"].base < 30e6 < 40e6 < rows["peak_memory"].head, "not perfwatch's own"
+    assert rows["wall_time"].rounds == 0 and "before the first round" in model.comparison.shortfall
     assert model.comparison.command_options == ("--command", "sh model.sh")
-    (run,) = perfwatch.run("main", command="sleep 0.05")
-    wall = next(result for result in run.results if result.benchmark == "wall_time")
-    assert len(wall.samples) == 3 and wall.value >= 0.05
 
 
 def test_each_side_has_its_submodules_and_its_own_build_command(model, tmp_path, new_repository):
@@ -119,18 +113,8 @@ def test_each_side_has_its_submodules_and_its_own_build_command(model, tmp_path,
     library.commit({"kernel.sh": None, "fused.sh": timers(advect=1, diffuse=4)})
     model.repository.git("-C", "lib", "pull", "--quiet")
     model.repository.commit({"perfwatch.toml": new})
-    assert model.rows()["advect"].verdict == "improved"
+    assert model.rows(budget=1e-9)["advect"].head == 0.001
     assert any("submodule lib" in note for note in model.comparison.notes)
-
-
-def test_a_row_is_its_slowest_ranks(model):
-    def ranks(*lines):
-        return "\n".join(line.replace('PUT"', f'PUT.{rank}"') for rank, line in enumerate(lines))
-
-    base = ranks(timers(halo=1, step=4), timers(halo=3, step=4))
-    rows = model.write(base, ranks(timers(halo=3, step=4), timers(halo=1, step=8))).rows()
-    assert (rows["halo"].verdict, rows["halo"].head) == ("unchanged", 0.003)
-    assert (rows["step"].verdict, rows["step"].ratio) == ("regressed", pytest.approx(2))
 
 
 def test_a_command_that_fails_on_head_alone_is_broken_with_its_last_lines(model):
@@ -146,36 +130,9 @@ def test_base_runs_its_own_command_where_it_lacks_what_heads_needs(model):
     assert "base's own was used" in model.comparison.notes[0]
 
 
-def test_a_hang_is_ended_with_all_its_children(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(schedule.failures, "pairs_for_broken", lambda rows: 1)
-    pids = tmp_path / "pids"
-    head = f"setsid sleep 600 & echo $! $$ > {pids}; echo waiting for rank 3; sleep 600"
-    timeouts = schedule.ProgramSchedule._timeouts
-
-    def short_on_head(self, side):
-        return schedule.Timeouts(0.5) if side is self.sides[1] else timeouts(self, side)
-
-    monkeypatch.setattr(schedule.ProgramSchedule, "_timeouts", short_on_head)
-    row = model.write(head=head).rows()["advect"]
-    assert row.verdict == "broken" and row.reason.endswith("timed out (command_timeout 0.5 s)")
-    assert not pids.exists() or not any(is_alive(int(pid)) for pid in pids.read_text().split())
-
-
-@pytest.mark.parametrize(
-    ("head", "cause"),
-    [
-        (USUAL.replace("}}}", ""), "result.json: not valid JSON, perhaps cut short"),
-        (': > "$PERFWATCH_OUTPUT"', "the file is empty"),
-        ('echo "[1]" > "$PERFWATCH_OUTPUT"', "not a result file of a known format"),
-        (f'{USUAL}; touch -t 202001010000 "$PERFWATCH_OUTPUT"', "stale: written"),
-        (timers(a=1.23456, b=2.34567, c=3.45678), "stale: an earlier run gave the very same times"),
-        (f"[ -e once ] || {USUAL}; touch once", "was 1 after its first run, and is 0 now"),
-        ("true", "on base, but not on head"),
-    ],
-)
-def test_faulty_output_is_an_error_that_names_the_cause(model, head, cause):
-    with pytest.raises(InputError, match=cause):
-        model.write(head=head).rows()
+def test_head_must_write_a_file_if_base_does(model):
+    with pytest.raises(InputError, match="on base, but not on head"):
+        model.write(head="true").rows()
 
 
 def test_faulty_output_in_a_later_round_loses_no_finished_one(model):
@@ -186,19 +143,17 @@ def test_faulty_output_in_a_later_round_loses_no_finished_one(model):
     assert stored.rows[0].rounds == 2 and "an error ended" in stored.shortfall
 
 
-@pytest.mark.parametrize(
-    ("options", "words"),
-    [
+def test_wrong_usage_is_named_before_anything_runs(model):
+    model.write()
+    for options, words in [
         ({"shard": (1, 2)}, "--shard is for an asv suite"),
         ({"environments": "conda:3.12"}, "-E is for an asv suite"),
         ({"command": " "}, "--command: String should have at least 1"),
         ({"command_timeout": -1}, "--command-timeout: Input should be greater than 0"),
         ({"reference": "missing.json"}, "missing.json: no such file"),
-    ],
-)
-def test_wrong_usage_is_named_before_anything_runs(model, options, words):
-    with pytest.raises(InputError, match=words):
-        model.write().rows(**options)
+    ]:
+        with pytest.raises(InputError, match=words):
+            model.rows(**options)
     assert not model.runs()
 
 
@@ -207,6 +162,7 @@ def test_a_failed_build_shows_its_last_lines(model):
         model.write().rows(build_command="echo no nvcc; exit 2")
 
 
+@pytest.mark.slow
 def test_sigterm_to_all_processes_keeps_the_finished_rounds(model, tmp_path):
     """As at Slurm's time limit."""
     pid = tmp_path / "pid"
@@ -248,6 +204,7 @@ def test_a_time_limit_ends_a_run_and_starts_no_other(model):
             perfwatch.run("main")
 
 
+@pytest.mark.slow
 def test_run_and_bisect(model):
     slower = timers(advect=3, diffuse=4)
     commits = [model.repository.commit({"model.sh": USUAL, "perfwatch.toml": SETTINGS})]

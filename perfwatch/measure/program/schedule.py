@@ -128,7 +128,7 @@ class ProgramSchedule:
             )
         rounds = min(int(self._clock.limit / cost), MAX_ROUNDS)
         allowed = f"{count(rounds, 'round')}, which can {what_rounds_prove(rounds)}"
-        more = f" --budget {suggested_budget(PROGRAM_ROUNDS * cost):.0f} allows {PROGRAM_ROUNDS}."
+        more = f" --budget {math.ceil((PROGRAM_ROUNDS + 1) * cost)} allows {PROGRAM_ROUNDS}."
         return f"{takes}, so the budget allows {allowed}." + more * (rounds < PROGRAM_ROUNDS)
 
     def _show(self, judged: Judged) -> None:
