@@ -33,7 +33,7 @@ PLAYED = (
 )
 # These need projects of their own, and run in tests/kernels, tests/suite, tests/examples and,
 # for two environments, tests/measure.
-ELSEWHERE, TWO_ENVIRONMENTS = ("kernels", "mpi", "gpu-benchmarks"), " -E "
+ELSEWHERE, TWO_ENVIRONMENTS = ("kernels", "mpi", "gpu-benchmarks", "programs"), " -E "
 SUITE = """\
 import solver
 
