@@ -151,7 +151,7 @@ def announced(rounds: int, reports: int) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--reports", type=int, default=500)
+    parser.add_argument("--reports", type=int, default=400)
     parser.add_argument("--processes", type=int)
     arguments = parser.parse_args()
     same, changed = arguments.reports, arguments.reports * 2 // 5

@@ -36,8 +36,9 @@ def proven_directions(changes: Floats, totals: int = 0) -> Floats:
 def _look(changes: Floats, totals: int) -> Floats:
     rounds, sums, squares = changes.shape[1], changes.sum(axis=1), (changes**2).sum(axis=1)
     # The score is Student's t, with at least the median row's variance, since one row of many is
-    # quiet by chance. A total is quiet for a reason. This decides the power, never the error rate.
-    least = np.median(squares) / rounds * (np.arange(len(changes)) < len(changes) - totals) + 1e-12
+    # quiet by chance. A total may be as quiet as a mean. This affects only the test's power.
+    terms = np.where(np.arange(len(changes)) < len(changes) - totals, 1, len(changes))
+    least = np.median(squares) / rounds / terms + 1e-12
 
     def score(signed: Floats) -> Floats:
         variances = (squares - signed**2 / rounds) / (rounds - 1)

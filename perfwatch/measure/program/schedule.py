@@ -157,7 +157,11 @@ class ProgramSchedule:
         # More rounds may prove that head fails now and then where base never does.
         is_failing = not base.failures and head.failures >= failures.FAILING_SHARE * head.attempts
         used = self._clock.spent / limit if limit else self.rounds / PLANNED_ROUNDS
-        wanted = allocate(judged.state, used, is_strict=limit is not None)
+        state = judged.state
+        wanted = allocate(state, used, is_strict=limit is not None)
+        if self.rounds < PROGRAM_ROUNDS:
+            # The permutation test may yet prove what the allocation would give up.
+            wanted |= state.is_open & (abs(state.change) > state.thresholds)
         return not self.rounds or is_failing or bool(wanted.any())
 
     def _has_unconfirmed_row(self, judged: Judged) -> bool:
