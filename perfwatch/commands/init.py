@@ -105,8 +105,8 @@ def init(
     found = settings and results.is_dir() and any(result_files(results))
     imported = ingest(results, db=db, config=plan.config) if found else None
     to_do = (
-        *plan.to_do,
         source.caveat,
+        *plan.to_do,
         *_first_steps(written, branch),
         *ci.settings,
     )

@@ -16,7 +16,7 @@ from perfwatch.project.git import Repository
 ASV_CONFIG_NAMES = ("asv.conf.json", "asv.conf.jsonc")
 CONFIG_NAME = "perfwatch.toml"
 STATE_FOLDER = ".perfwatch"
-_COMMAND_KEY = re.compile(r"""^[ \t]*["']?command["']?[ \t]*=""", re.MULTILINE)
+_COMMAND_KEY = re.compile(r"""(^|[\r\n])[ \t]*["']?command["']?[ \t]*=""")
 
 _log = logging.getLogger(__name__)
 
