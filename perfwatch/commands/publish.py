@@ -142,6 +142,7 @@ def _comparisons(
             branch=branch_title(named),
             pull_request=named.pull_request,
             date=heads[0].measured_at or heads[0].date,
+            is_paired=True,
             parts=(*parts, whole),
         )
     for run in timeline.branch_tips({head.commit for _, head in paired})[:MAX_UNPAIRED]:

@@ -21,6 +21,7 @@ def repeat_commands(
         return [shlex.join(["perfwatch", "compare", base.name, head.name, *options])]
     sides = base.commit[:12], "--uncommitted" if head.name == UNCOMMITTED else head.commit[:12]
     measure = ["perfwatch", "continuous", *sides, "-b", row_pattern(row), *options]
+    measure += comparison.command_options
     return [*([f"git fetch origin {shlex.quote(fetch)}"] if fetch else []), shlex.join(measure)]
 
 

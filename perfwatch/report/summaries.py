@@ -78,7 +78,7 @@ def format_diagnosis(diagnosis: Diagnosis) -> str:
             lines.append(f"{row.noise:6.1f}% {seen:>7} {row.rounds:7}  {row.name}")
         lines.append(
             f"A slowdown is seen if it is flagged {sensitivity.SEEN_SHARE:.0%} of the time, "
-            f"within {sensitivity.ROUNDS} rounds."
+            f"within {diagnosis.seen_within or sensitivity.ROUNDS} rounds."
         )
     return printable("\n".join(lines))
 

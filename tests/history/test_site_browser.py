@@ -1,5 +1,6 @@
 """The site in Chromium, as a reader uses it."""
 
+import contextlib
 import csv
 import json
 import re
@@ -8,8 +9,10 @@ import threading
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from types import SimpleNamespace
+from urllib.parse import parse_qs, unquote, urlsplit
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -17,11 +20,17 @@ import perfwatch
 from perfwatch.model import MERGED_FACT
 from perfwatch.report.site import addresses
 
+from .conftest import START, Store
+
 pytestmark = pytest.mark.slow
 expect.set_options(timeout=60_000)
 
 MARKUP = '=../</script><img src="x"><a href="y">é&amp;#;=1</a>'
 FORGE = "https://example.invalid/team/solver"
+PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+FILES = [
+    f"/data/microscopy/resources/2019/tiles/sample_{n}_of_the_archive.ome.tiff" for n in range(35)
+]
 QUIET_BROWSER = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
@@ -48,6 +57,7 @@ def visit(browser):
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
         page.requested = []
+        page.set_default_timeout(60_000)
         page.on("request", lambda request: page.requested.append(request.url))
         page.on("pageerror", faults.append)
         page.on("console", lambda said: said.type == "error" and faults.append(said.text))
@@ -64,24 +74,77 @@ def visit(browser):
     assert not faults
 
 
-@pytest.fixture
-def site(local, make, write):
+def main_runs(make, commits):
     """Pull request 7 slows one variant on one machine, at commit 20 of 40."""
-    write("asv.conf.json", {"repo": ".", "show_commit_url": f"{FORGE}/commit/"})
-    for machine, speed in (("a100", 2e-3), ("h100", 1e-3)):
-        for number in range(40):
+    for machine, speed in (("gpu10", 2e-3), ("gpu1", 1e-3)):
+        for number, commit in enumerate(commits):
             level = speed * (1 + 0.002 * (number * 7 % 5))
-            slowed = 1.5 if number >= 20 and machine == "h100" else 1
+            slowed = 1.5 if number >= 20 and machine == "gpu1" else 1
             version = str(number >= 8)
             results = [
                 make.result("diffusion", 2 * level, {"variant": "naive"}, version=version),
                 make.result("diffusion", slowed * level, {"variant": "fused"}, version=version),
-                make.result("advection", None if number == 5 else level),
+                make.result(
+                    "advection", None if number == 5 else level * (0.75 if number >= 33 else 1)
+                ),
+                *(
+                    make.result("read", level * (1 + n), {"file": name})
+                    for n, name in enumerate(FILES)
+                ),
             ]
             facts = {"driver": "550" if number < 30 else "560", MERGED_FACT: 7 * (number == 20)}
-            local.add(make.run(number, *results, machine=machine, facts=facts))
-    local.add(make.paired(19, 50, "diffusion", pull_request=7))
-    return perfwatch.publish("site").parent
+            yield make.run(number, *results, machine=machine, facts=facts, commit=commit)
+
+
+def push(make, number, commits):
+    """One row is 20% slower, and a hundred are as they were."""
+    run = make.paired(19, number, "diffusion", pull_request=7)
+    [(before, after)], [slower] = run.pairs, run.comparison.rows
+    same = replace(slower, ratio=1.0, interval=(0.99, 1.01), verdict=perfwatch.Verdict.UNCHANGED)
+    rows = (
+        slower,
+        *(replace(same, benchmark=f"k{n}", base=n + 2.0, head=n + 2.0) for n in range(100)),
+    )
+    comparison = replace(run.comparison, rows=rows, base=perfwatch.Side("main", commits[19]))
+    return replace(
+        run, pairs=((replace(before, commit=commits[19]), after),), comparison=comparison
+    )
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory, make, new_repository):
+    """One site for all tests that only read. An unmeasured commit, v1.0, comes before the step."""
+    repository, commits = new_repository(tmp_path_factory.mktemp("project")), []
+    for number in range(40):
+        if number == 20:
+            repository.git("commit", "--allow-empty", "-m", "Release", "--date=2024-01-20T12:00Z")
+            repository.git("tag", "--annotate", "-m", "Release", "v1.0")
+        date = (START + timedelta(days=number)).isoformat()
+        repository.git("commit", "--allow-empty", "-m", f"Change {number}", f"--date={date}")
+        commits.append(repository.git("rev-parse", "HEAD"))
+    with contextlib.chdir(repository.path), pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PERFWATCH_DB", raising=False)
+        asv = {"repo": ".", "branches": ["main"], "show_commit_url": f"{FORGE}/commit/"}
+        Path("asv.conf.json").write_text(json.dumps(asv))
+        Path("perfwatch.toml").write_text('reference = "openacc"')
+        theirs = (
+            make.result("advection", 1e-3),
+            make.result("diffusion", 1e-3, {"variant": "fused"}),
+        )
+        reference = make.run(0, *theirs, label="openacc", commit=None)
+        pushes = [push(make, number, commits) for number in (50, 51)]
+        Store(None).add(*main_runs(make, commits), *pushes, reference)
+        folder = perfwatch.publish("site").parent.resolve()
+
+    def at(path, fragment=""):
+        return f"{(folder / path).as_uri()}#{fragment}".removesuffix("#")
+
+    pages = [addresses.comparison_page(one.comparison) for one in pushes]
+    return SimpleNamespace(folder=folder, commits=commits, at=at, pushes=pages)
+
+
+def view(page):
+    return {key: " ".join(texts) for key, texts in parse_qs(urlsplit(page.url).fragment).items()}
 
 
 def traces(page, kind):
@@ -90,89 +153,270 @@ def traces(page, kind):
     return page.evaluate(script, kind)
 
 
-def click_point(page, position, value):
+def place_of(page, position, value):
+    """In the window. The chart is scrolled into it."""
     script = """([x, y]) => {
-        const {xaxis, yaxis} = chart._fullLayout;
-        return {x: xaxis._offset + xaxis.d2p(x), y: yaxis._offset + yaxis.d2p(y)};
+        chart.scrollIntoView({block: "center"});
+        const [{xaxis, yaxis}, box] = [chart._fullLayout, chart.getBoundingClientRect()];
+        return [box.x + xaxis._offset + xaxis.d2p(x), box.y + yaxis._offset + yaxis.d2p(y)];
     }"""
-    place = page.evaluate(script, [position, value])
-    page.locator("#chart").hover(position=place)
-    expect(page.locator(".hovertext")).to_be_visible()
-    page.locator("#chart").click(position=place)
+    return page.evaluate(script, [position, value])
+
+
+def drag(page, first, last):
+    value = traces(page, "values")[0]["y"][0]
+    page.mouse.move(*place_of(page, first, value))
+    page.mouse.down()
+    page.mouse.move(*place_of(page, last, value), steps=4)
+    page.mouse.up()
+    expect_range(page, first, last)
+
+
+def expect_range(page, first, last):
+    drawn = "chart.layout.xaxis.range.map((end, at) => at ? Math.floor(end) : Math.ceil(end))"
+    page.wait_for_function(f"String({drawn}) === '{first},{last}'")
 
 
 @pytest.fixture(params=["from disk", "under a sub-path"])
-def overview(request, site, write):
+def overview(request, built):
     if request.param == "from disk":
-        yield site / "index.html"
+        yield built.at("index.html")
         return
-    write("index.html", b"another project")
-    with perfwatch.preview(".") as server:
+    (built.folder.parent / "index.html").write_text("another project")
+    with perfwatch.preview(built.folder.parent) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/site/"
         server.shutdown()
 
 
-def test_from_a_regression_to_its_commit_comparison_and_machine(visit, overview, make):
-    page, commit = visit(overview), make.commit(20)
+def test_from_a_regression_to_its_commit_comparison_and_machine(visit, overview, built):
+    page, commit = visit(overview), built.commits[20]
     expect(page.locator("h1")).to_contain_text("1 open regression")
     page.locator(".finding").get_by_role("link", name="diffusion(variant=fused)").click()
     [values], [band], [steps] = (traces(page, kind) for kind in ("values", "band", "steps"))
     assert values["x"] == list(range(40)) and values["y"][20] == 1.5e-3 and steps["x"] == [20]
     assert (min(band["y"]), max(band["y"])) == pytest.approx((1e-3, 1.5e-3 * 1.008), rel=0.005)
     assert traces(page, "marks")[0]["x"] == [8, 30]
-    expect(page.locator("#marks")).to_contain_text(re.compile("550 → 560.*regressed.*edited"))
-    links = page.locator("#point a")
+    expect(page.locator("#marks")).to_contain_text(
+        re.compile("550 → 560.*or 1 unmeasured commit.*regressed.*edited")
+    )
+    expect(page.locator("#commit")).to_contain_text("1 unmeasured commit")
+    links = page.locator("#commit a")
     expect(links.first).to_have_attribute("href", f"{FORGE}/commit/{commit}")
     expect(links.last).to_have_attribute("href", f"{FORGE}/pull/7")
 
     page.locator("#legend").get_by_role("link", name="regressed").click()
-    expect(page.locator("h1")).to_have_text(f"Step at {commit[:8]}")
+    cause = f"the code of {commit[:8]} “Change 20” (pull request 7), or 1 unmeasured commit"
+    expect(page.locator(".headline")).to_contain_text(cause)
+    in_range = page.get_by_role("link", name="the commits in this range")
+    expect(in_range).to_have_attribute("href", f"{FORGE}/compare/{built.commits[19]}...{commit}")
     page.get_by_role("link", name="its comparison before the merge").click()
-    expect(page.locator(".headline")).to_have_text("Worse: 1 regressed")
-    page.get_by_role("link", name="Time a call").click()
-    expect(page.locator(".blueline svg:visible")).to_contain_text("1.20 s")
+    expect(page.locator(".headline")).to_have_text("Worse: 1 regressed, 100 unchanged")
     page.get_by_role("link", name="Machines").click()
-    page.locator("table").get_by_role("link", name="h100").click()
+    page.locator("table").get_by_role("link", name="gpu1", exact=True).click()
     expect(page.locator("main")).to_contain_text("driver 550 → 560")
+    page.get_by_role("link", name="38 series").click()
+    expect(page.locator("output")).to_have_text("38 series")
 
 
-def test_a_view_that_was_clicked_together_can_be_shared(visit, site, make):
-    page = visit(site / addresses.benchmark_page("diffusion"))
+def test_a_view_that_was_clicked_together_can_be_shared(visit, built):
+    def colours():
+        script = "chart.data.filter(t => t.meta === 'level').map(t => t.line.color)"
+        return page.evaluate(script)
+
+    page = visit(built.at(addresses.benchmark_page("diffusion")))
     assert len(traces(page, "values")) == 4
-    page.get_by_role("checkbox", name="fused").check()
-    expect(page.locator("#legend tbody tr")).to_contain_text(["a100", "h100"])
+    before = colours()
+    page.get_by_role("checkbox", name="naive").check()
+    expect(page.locator("#legend tbody tr")).to_contain_text(["gpu1", "gpu10"])
+    assert colours() == before[2:] and len(set(before)) == 4
     page.get_by_role("radio", name="log").check()
-    click_point(page, 12, traces(page, "values")[0]["y"][12])
-    expect(page.locator("#point")).to_contain_text(make.commit(12)[:8])
-    box = page.locator("#chart").bounding_box()
-    page.mouse.move(box["x"] + 0.2 * box["width"], box["y"] + 100)
-    page.mouse.down()
-    page.mouse.move(box["x"] + 0.6 * box["width"], box["y"] + 100, steps=4)
-    page.mouse.up()
-    expect(page).to_have_url(re.compile("from="))
+    page.mouse.click(*place_of(page, 12, traces(page, "values")[0]["y"][12]))
+    expect(page.locator("#commit")).to_contain_text(built.commits[12][:8])
+    expect(page.locator("#chart")).to_be_focused()
+    drag(page, 6, 22)
 
     shared = visit(page.url)
     assert traces(shared, "values") == traces(page, "values")
-    axes = "[chart.layout.yaxis.type, ...chart.layout.xaxis.range]"
-    scale, first, last = shared.evaluate(axes)
-    assert [scale, first, last] == page.evaluate(axes) and scale == "log" and 2 < first < last < 30
-    expect(shared.locator("#point")).to_contain_text(make.commit(12)[:8])
+    expect_range(shared, 6, 22)
+    assert shared.evaluate("chart.layout.yaxis.type") == "log"
+    expect(shared.locator("#commit")).to_contain_text(built.commits[12][:8])
 
 
-def test_the_keyboard_alone_finds_a_series_and_its_step(visit, site, make):
-    page = visit(site / "index.html")
-    page.keyboard.type("/H100 fused")
-    expect(page.locator(".series li")).to_have_text([re.compile("fused.*regressed")])
-    expect(visit(page.url).locator(".series li")).to_have_count(1)
-    for key in ("Tab", "Tab", "Enter"):
-        page.keyboard.press(key)
+def test_a_zoom_can_be_undone_and_bounds_the_csv(visit, built):
+    page = visit(built.at(addresses.benchmark_page("read"), f"commit={built.commits[30]}"))
+    drag(page, 10, 19)
+    expect(page.locator("#commit")).to_contain_text(built.commits[19][:8])
+    assert len(downloaded(page)) == 12 * 10
+    page.go_back()
+    expect_range(page, 0, 39)
+    drag(page, 10, 19)
+    page.mouse.dblclick(*place_of(page, 15, 0.01))
+    expect_range(page, 0, 39)
+
+
+def test_two_clicks_beside_a_step_and_a_point_compare_their_commits(visit, built):
+    page = visit(built.at(addresses.benchmark_page("diffusion"), "p.variant=fused&machine=gpu1"))
+    page.set_viewport_size({"width": 400, "height": 800})
+    page.wait_for_function("chart._fullLayout?.width < 400")
+    [step] = traces(page, "steps")
+    # The next commit's point is seven pixels away.
+    for offset in (5, -5, 4):
+        x, y = place_of(page, 20, step["y"][0])
+        page.mouse.click(x + offset, y + offset)
+        assert view(page)["commit"] == built.commits[20][:12]
+    page.mouse.click(*place_of(page, 10, 1e-3))
+    page.get_by_role("link", name=f"Compare {built.commits[10][:8]} with").click()
+    assert (view(page)["base"], view(page)["head"]) == (
+        built.commits[10][:12],
+        built.commits[20][:12],
+    )
+    expect(page.locator(".findings")).to_contain_text("+50.0%diffusion(variant=fused) [gpu1]")
+
+
+def test_on_a_phone_each_tap_chooses_its_own_commit_and_long_values_fold(visit, built):
+    page = visit(built.at(addresses.benchmark_page("read")), **PHONE)
+    values = traces(page, "values")[0]["y"]
+    assert page.locator("#chart").bounding_box()["y"] < 500
+    for number in (5, 30, 17):
+        page.touchscreen.tap(*place_of(page, number, values[number]))
+        expect(page.locator("#commit")).to_contain_text(built.commits[number][:8])
+    names = page.evaluate("chart.data.filter(t => t.meta === 'values').map(t => t.hovertext[0])")
+    assert len({name.partition("<b>")[0] for name in names}) == 12
+    page.get_by_text("all of 35").tap()
+    page.locator("label", has=page.get_by_title(FILES[34])).tap()
+    expect(page.locator("#legend tbody tr")).to_have_count(2)
+
+
+def test_a_view_that_shows_nothing_says_why(visit, built):
+    address = addresses.benchmark_page("diffusion")
+    page = visit(built.at(address, "commit=abcdef"))
+    expect(page.locator("#problem")).to_have_text("Main has no measured commit “abcdef”.")
+    page.goto(built.at(address, "p.variant=gone"))
+    page.get_by_role("link", name="Show all series").click()
+    expect(page.locator("#problem")).to_be_hidden()
+    page.goto(built.at(address, f"last=5&commit={built.commits[3]}"))
+    expect_range(page, 3, 39)
+
+
+def test_the_keyboard_alone_finds_a_series_and_its_step(visit, built):
+    page = visit(built.at("index.html"))
+    page.keyboard.type("/FUSED")
+    expect(page.locator(".series li")).to_have_text([re.compile("regressed"), re.compile("gpu10")])
+    expect(visit(page.url).locator(".series li")).to_have_count(2)
+    page.locator(".series li", has_text="regressed").get_by_role("link").press("Enter")
     assert len(traces(page, "values")) == 1
     while not page.evaluate("document.activeElement === chart"):
         page.keyboard.press("Tab")
-    for key, number in (("ArrowUp", 20), ("ArrowLeft", 19), ("Home", 0)):
+    for key, number in (("ArrowUp", 20), ("ArrowLeft", 19), ("Enter", 19), ("Home", 0)):
         page.keyboard.press(key)
-        expect(page.locator("#point")).to_contain_text(make.commit(number)[:8])
+        expect(page.locator("#commit")).to_contain_text(built.commits[number][:8])
+    expect(page.locator("#pair")).to_contain_text(f"with {built.commits[19][:8]}")
+
+
+def test_changes_are_ordered_by_size_and_narrowed_to_the_open_ones(visit, built):
+    page = visit(built.at("changes.html"))
+    sizes = page.locator("tbody .number")
+    expect(sizes).to_have_text([re.compile("^-2"), re.compile(r"^\+50")])
+    page.get_by_role("radio", name="largest first").check()
+    expect(sizes).to_have_text([re.compile(r"^\+50"), re.compile("^-2")])
+    page.get_by_role("radio", name="open").check()
+    expect(visit(page.url).locator("tbody .number")).to_have_text([re.compile(r"^\+50")])
+
+
+def test_a_comparison_draws_every_row_and_keeps_its_choices_in_the_address(visit, built):
+    page = visit(built.at(built.pushes[0], "view-per-call"), **PHONE)
+    expect(page.get_by_role("radio", name="Values")).to_be_checked()
+    assert page.locator(".findings").bounding_box()["y"] < 500
+    expect(page.locator("td.bars")).to_have_count(101)
+    page.get_by_role("link", name="the latest push").tap()
+    expect(page.locator("td.name a")).to_have_text(["diffusion"])
+    expect(page.locator("#superseded")).to_be_hidden()
+    page.get_by_role("checkbox", name="100 unchanged").tap()
+    page.get_by_label("Filter by name").fill("K9")
+    page.get_by_role("button", name="Head").tap()
+    names = [f"k{n}" for n in (*range(99, 89, -1), 9)]
+    expect(visit(page.url).locator("td.name")).to_have_text(names)
+    page.get_by_role("button", name="Head").tap()
+    expect(page.locator("td.name")).to_have_text(names[::-1])
+    page.get_by_label("Filter by name").fill("nothing")
+    page.get_by_role("button", name="Show all").tap()
+    expect(page.locator("td.name")).to_have_count(101)
+
+
+def test_the_stand_alone_page_says_the_same_with_scripts_and_without(visit, local, make):
+    def side(label, *timers):
+        results = (make.result(name, value, calls=calls) for name, value, calls in timers)
+        local.add(make.run(0, *results, label=label))
+
+    side("main", ("more", 1e-3, 100), (MARKUP, 2.5e-5, 1), ("slow", 0.4, 2), ("gone", 1200.0, 1))
+    side("pr", ("more", 1e-3, 400), (MARKUP, 2.4e-5, 1), ("slow", 1.3, 2))
+    side("acc", ("more", 2e-3, 400), ("slow", 0.04, 2))
+    perfwatch.compare("main", "pr", reference="acc", html="site/out.html")
+    address = Path("site/out.html").resolve().as_uri()
+    page, plain = visit(address, offline=True), visit(address, java_script_enabled=False)
+    more = page.locator("tr", has_text="more")
+    expect(more).to_contain_text("100 → 400100 ms400 ms4.0x slower")
+    page.get_by_label("Filter by name").fill("more")
+    widths = np.array([bar.bounding_box()["width"] for bar in more.locator(".lane i").all()])
+    assert widths / widths[1] == pytest.approx([8, 1, 4], rel=0.02)
+    page.get_by_label("Filter by name").clear()
+    page.get_by_role("radio", name="Time a call").press("Space")
+
+    def figures(shown, selector):
+        return sorted(text.strip() for text in shown.locator(selector).all_text_contents())
+
+    columns = "td:is(.base, .head, .change, .reference, .speed-up)"
+    assert figures(page, columns) == figures(plain, "td.number:not(:nth-child(2))")
+    expect(plain.locator("td.name").filter(has_text=MARKUP)).to_have_count(1)
+    expect(plain.locator("svg")).to_contain_text("400 ms in 400 calls")
+    assert page.requested == [address]
+
+
+def test_any_two_commits_by_hash_tag_or_date_and_two_machines(visit, built):
+    page = visit(built.at(addresses.COMPARE))
+    expect(page.locator("#base-commit")).to_contain_text("Change 38")
+    for side, text, found in (
+        ("Base", "v1.0", "Change 19 · v1.0 was not"),
+        ("Head", "2024-01-23", "Change 22"),
+    ):
+        page.get_by_label(side, exact=True).fill(text)
+        page.keyboard.press("Enter")
+        expect(page.locator(f"#{side.lower()}-commit")).to_contain_text(found)
+    expect(page.locator(".headline")).to_contain_text("Worse: 1 regressed")
+    page.get_by_role("button", name="Swap").click()
+    expect(page.locator(".headline")).to_contain_text("1 improved")
+    page.goto(built.at(addresses.COMPARE, "base=nonsense"))
+    expect(page.locator("#answer")).to_contain_text("“nonsense” is no measured commit")
+    page.goto(built.at(addresses.machine_page("gpu1")))
+    page.get_by_role("link", name="gpu10, py3.12").click()
+    expect(page.locator(".headline")).to_contain_text("gpu10 is 2.0x slower than gpu1")
+    expect(page.locator("td.change").last).to_have_text("+33.3%")
+
+
+def test_the_blueline_follows_main_against_a_labelled_reference(visit, built):
+    page = visit(built.at(addresses.BLUELINE, "on=gpu1,+py3.12"))
+    theirs, own = traces(page, "values")
+    assert set(theirs["y"]) == {2e-3} and (
+        own["y"][0],
+        own["y"][own["x"].index(20)],
+    ) == pytest.approx((2e-3, 2.5e-3))
+    assert 5 not in own["x"]  # a kernel failed there
+    expect(page.locator("#headline")).to_contain_text("speed-up over openacc is 0.88x")
+    page.get_by_role("link", name="advection").click()
+    page.get_by_role("radio", name="speed-up").check()
+    page.wait_for_function("chart.data[1].y[35].toFixed(2) === '1.33'")
+    page.get_by_role("link", name="The latest commit, as bars").click()
+    expect(page.locator("tr", has_text="advection [gpu1]").locator(".speed-up")).to_contain_text(
+        "1.33x"
+    )
+
+
+def downloaded(page):
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    with Path(download.value.path()).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def test_names_stay_text_and_the_csv_is_what_export_gives(visit, local, make):
@@ -187,29 +431,30 @@ def test_names_stay_text_and_the_csv_is_what_export_gives(visit, local, make):
     assert [trace["y"][-1] for trace in traces(page, "values")] == [2]
     page.get_by_role("checkbox", name="all").check()
     expect(page.locator("#legend tbody tr")).to_have_count(2)
-    click_point(page, 12, 2)
+    page.mouse.move(*place_of(page, 12, 2))
     expect(page.locator(".hovertext")).to_contain_text(MARKUP)
     expect(page.locator("img, #chart a")).to_have_count(0)
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download CSV").click()
-    with Path(download.value.path()).open(encoding="utf-8", newline="") as file:
-        downloaded = list(csv.DictReader(file))
 
     def comparable(rows):
         return sorted(json.dumps(row | {"value": float(row["value"] or 0)}) for row in rows)
 
-    assert comparable(downloaded) == comparable(local.csv_rows())
+    assert comparable(downloaded(page)) == comparable(local.csv_rows())
 
 
-def test_every_page_fits_a_phone_in_the_dark(visit, site):
-    phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "color_scheme": "dark"}
-    page = visit(site / "index.html", **phone)
-    for path in site.resolve().rglob("*.html"):
+def test_every_page_fits_a_phone_in_the_dark(visit, built):
+    page = visit(built.at("index.html"), **PHONE, color_scheme="dark")
+    # One page of each kind.
+    for path in {
+        path.parent if path.parent != built.folder else path: path
+        for path in sorted(built.folder.rglob("*.html"))
+    }.values():
         page.goto(path.as_uri())
         if path.parent.name == "benchmarks":
             assert traces(page, "values")
             assert page.evaluate("chart.layout.plot_bgcolor") == "#14181d"
-        assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+        if path.name == addresses.COMPARE:
+            page.wait_for_selector("td.verdict")
+        assert page.evaluate("document.documentElement.scrollWidth") == 390, path
         expect(page.locator("body")).to_have_css("background-color", "rgb(20, 24, 29)")
 
 

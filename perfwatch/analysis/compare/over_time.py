@@ -42,8 +42,10 @@ class AgainstReference:
             for row in self.kernels
         ]
         known = np.isfinite(self.values + self.references) & counted
+        # Without a kernel that failed, the total would seem to fall.
+        is_whole = known.any(axis=1) & (known == np.maximum.accumulate(known)).all(axis=1)
         own, theirs = (
-            np.where(known.any(axis=1), np.sum(table * self.calls, axis=1, where=known), np.nan)
+            np.where(is_whole, np.sum(table * self.calls, axis=1, where=known), np.nan)
             for table in (self.values, self.references)
         )
         return own, theirs

@@ -37,6 +37,7 @@ class ComparisonPage:
     pull_request: int | None = None
     date: datetime | None = None
     is_of_main: bool = False
+    is_paired: bool = False  # in some of its rows at least
     parts: tuple[Comparison, ...] = ()  # what else a comment may cover, such as one suite
 
     def summary(self) -> ComparisonSummary:
@@ -48,7 +49,7 @@ class ComparisonPage:
             pull_request=self.pull_request,
             date=self.date,
             is_of_main=self.is_of_main,
-            is_paired=comparison.paired,
+            is_paired=self.is_paired,
             has_reference=comparison.reference is not None,
             base=comparison.base,
             head=comparison.heads[0],
