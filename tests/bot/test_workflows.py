@@ -75,6 +75,25 @@ def test_the_projects_code_runs_without_a_secret_or_a_token_that_writes():
     )
 
 
+def test_what_the_engines_do_not_check():
+    """act ignores a caller's permissions and event filters; gitlab-ci-local cancels nothing."""
+    files = {Path(name).name: yaml.safe_load(text) for name, text in strangers("github").items()}
+    calls = [job for file in files.values() for job in file["jobs"].values() if "uses" in job]
+    assert len(calls) == 6
+    for call in calls:
+        for job in files[Path(call["uses"]).name]["jobs"].values():
+            for scope, level in job["permissions"].items():
+                assert call["permissions"].get(scope) in (level, "write")
+            assert "download-artifact" not in str(job) or "actions" in job["permissions"]
+    measuring, report = files["perfwatch-pull-request.yml"], files["perfwatch-report.yml"]
+    assert report[True]["workflow_run"]["workflows"] == [measuring["name"]]
+    assert {"synchronize", "labeled", "unlabeled"} <= {*measuring[True]["pull_request"]["types"]}
+
+    gitlab = yaml.load(strangers("gitlab")[".gitlab/perfwatch.yml"], yaml.BaseLoader)
+    for rule in gitlab[".perfwatch"]["rules"]:
+        assert rule["interruptible"] == ("false" if "PERFWATCH_BRANCH" in rule["if"] else "true")
+
+
 @pytest.mark.parametrize(
     ("tool", "words"),
     [

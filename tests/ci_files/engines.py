@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from base64 import b64encode
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,16 +37,17 @@ def measured_on_main(forge):
     return sorted(Path(name).name[:8] for name in forge.stored() if name.startswith("main/"))
 
 
+def _git(folder, *arguments):
+    subprocess.run(["git", *arguments], cwd=folder, check=True)
+
+
 def _check_out(forge, commit, folder, branch="checked-out"):
     """With the commit's history, and no other branch."""
     folder.mkdir(parents=True)
-    for command in (
-        ["init", "--quiet"],
-        ["remote", "add", "origin", f"{forge.address}/{NAME}.git"],
-        ["fetch", "--quiet", forge.bare.as_uri(), commit],
-        ["checkout", "--quiet", "-B", branch, commit],
-    ):
-        subprocess.run(["git", *command], cwd=folder, check=True)
+    _git(folder, "init", "--quiet")
+    _git(folder, "remote", "add", "origin", f"{forge.address}/{NAME}.git")
+    _git(folder, "fetch", "--quiet", forge.bare.as_uri(), commit)
+    _git(folder, "checkout", "--quiet", "-B", branch, commit)
     return folder
 
 
@@ -151,10 +153,11 @@ class GitLabCiLocal:
     def run(self, commit, branch, variables, file=".gitlab-ci.yml", meanwhile=None, **env):
         number = next(self.gitlab.ids)
         tree = _check_out(self.gitlab, commit, self.folder / str(number), branch)
-        if branch != "main":
-            # Only the job that builds the site fetches it, but all jobs get this one clone.
-            main = ("fetch", "--quiet", self.gitlab.bare.as_uri(), "main:refs/remotes/origin/main")
-            subprocess.run(["git", *main], cwd=tree, check=True)
+        # As a runner leaves it: origin accepts the job's token, and depth 0 means every branch.
+        login = b64encode(f"gitlab-ci-token:{self.gitlab.token()}".encode()).decode()
+        _git(tree, "config", "http.extraHeader", f"Authorization: Basic {login}")
+        if 'GIT_DEPTH: "0"' in (tree / ".gitlab/perfwatch.yml").read_text():
+            _git(tree, "fetch", "--quiet", "origin")
         state = tree / ".gitlab-ci-local"
         for address, text in self.includes.items():
             cached = state / "includes" / address.removeprefix("https://")

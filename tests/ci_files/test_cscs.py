@@ -41,7 +41,9 @@ def time_step():
             if count.tell() <= 1 + {FINISHED_ROUNDS}:
                 return
         with open(os.environ["STALLED"] + ".new", "w") as stalled:
-            stalled.write(os.environ["SLURM_JOB_ID"])
+            # The id of an array's last job would name the whole array.
+            array, task = (os.environ.get(f"SLURM_ARRAY_{{key}}_ID") for key in ("JOB", "TASK"))
+            stalled.write(f"{{array}}_{{task}}" if array else os.environ["SLURM_JOB_ID"])
         os.rename(stalled.name, os.environ["STALLED"])
         time.sleep(3600)
 """
@@ -102,6 +104,11 @@ def strike(slurm, node, process):
         slurm("scontrol", "update", f"JobId={stalled.read_text()}", "TimeLimit=1")
 
 
+def rounds_in(folder):
+    runs = [read_record(file) for file in folder.iterdir() if file.suffix != ".txt"]
+    return {row.benchmark: row.rounds for run in runs for row in run.comparison.rows}
+
+
 def test_main_a_branch_and_a_pull_request(pipeline, start, bare_github, repository, slurm):
     github = bare_github
     assert len(pipeline("main", "main").check()) == 4 and measured_on_main(github) == [start[:8]]
@@ -124,7 +131,9 @@ def test_the_time_limit_strikes_a_pipeline(pipeline, start, bare_github, reposit
     bare_github.propose(repository)
     run = pipeline("tiling", "__CSCSCI__pr7", meanwhile=lambda one: strike(slurm, node, one))
     assert "DUE TO TIME LIMIT" in run.log, run.log
-    assert len(bare_github.stored()) == 1, run.log
+    (uploaded,) = repository.path.parent.glob("pipelines/*/*/artifacts/*/.perfwatch-runs")
+    assert rounds_in(uploaded)["suite.time_step"] == FINISHED_ROUNDS
+    assert [name for name in bare_github.stored() if name.startswith("pull-requests/")]
     assert "time limit" in bare_github.notes[0].body and "time_step" in bare_github.notes[0].body
     assert bare_github.checks[0]["state"] == "failure"
 
@@ -148,9 +157,7 @@ def test_the_time_limit_strikes_one_shard_of_a_job_array(
     assert sorted(slurm.state(array).split()) == ["COMPLETED", "TIMEOUT"], logs
 
     folder = Path(".perfwatch/shards", array)
-    runs = [read_record(file) for file in folder.iterdir() if file.suffix != ".txt"]
-    rounds = {row.benchmark: row.rounds for run in runs for row in run.comparison.rows}
-    assert rounds.get("suite.time_step") == FINISHED_ROUNDS, logs
+    assert rounds_in(folder).get("suite.time_step") == FINISHED_ROUNDS, logs
     perfwatch.ingest(folder)
     merged = perfwatch.compare("main", "HEAD")
     assert "interrupted" in merged.incomplete
