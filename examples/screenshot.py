@@ -50,7 +50,7 @@ def main() -> None:
         Path("asv.conf.json").write_text('{"project": "example", "repo": "."}')
         site = perfwatch.publish(db="results.db").parent
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 960, "height": 652})
+        page = browser.new_page(viewport={"width": 960, "height": 700})
         page.goto(next(site.glob("benchmarks/*.html")).as_uri())
         page.wait_for_selector("#chart .scatterlayer .trace", state="attached")
         page.screenshot(path=IMAGE)

@@ -11,7 +11,7 @@ _NOT_SHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\u
 _PARAMETER = re.compile(r"(\((?=\w+=)|, (?=\w+=)|\)(?: \[.*\])?$)")
 _WORD = re.compile(r"[^\W_]{1,12}|.", re.DOTALL)
 _BREAK = re.compile(r"(?<=[._/])(?=[^\W\d_])|(?=\()")
-# So much of what names share stays, so that they can be recognised.
+# A shared start or end that is no longer than this stays.
 SHARED_LENGTH = 15
 
 
@@ -79,4 +79,5 @@ def _alike(words: Sequence[Sequence[str]]) -> int:
 
 
 def _elided(shared: Sequence[str]) -> str:
-    return one_line("".join(shared), SHARED_LENGTH)
+    text = "".join(shared)
+    return text if len(text) <= SHARED_LENGTH else "…"

@@ -40,6 +40,8 @@ class Figure {
   constructor(scene) {
     Object.assign(this, scene);
     [this.low, this.high, this.outliers] = this.extent();
+    const labels = this.drawn.map(({ label }) => label);
+    this.look = JSON.stringify([labels, this.scale, this.range, this.low, this.high, this.width, this.height, paint("card")]);
   }
 
   isInView(position) {
@@ -273,11 +275,27 @@ class Figure {
     return found?.position;
   }
 
-  draw(target) {
+  rules() {
+    const rule = (x, colour, dash) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color: colour, width: 1, dash } });
+    return [
+      ...this.marks.map(({ position }) => rule(position, paint("muted"), "dot")),
+      rule(this.position, paint("text", "80"), "solid"),
+      ...(this.other === undefined ? [] : [rule(this.other, paint("text", "80"), "dash")]),
+    ];
+  }
+
+  // Whether it differs from `other` in the chosen commits at most.
+  looksLike(other) {
+    const isSame = this.drawn.length === other?.drawn.length && this.drawn.every((series, at) => series === other.drawn[at]);
+    return isSame && this.look === other.look;
+  }
+
+  // Thousands of points take long to draw, so those of `shown` stay if they can.
+  draw(target, shown) {
+    if (this.looksLike(shown)) return Plotly.relayout(target, { shapes: this.rules() });
     const layers = this.drawn.map((series) => this.seriesTraces(series));
     const steps = this.steps();
     const traces = [0, 1, 2].flatMap((layer) => layers.map((one) => one[layer])).filter(Boolean);
-    const rule = (x, line) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line });
     const axis = { gridcolor: paint("rule"), zeroline: false, automargin: true };
     const isLog = this.scale === "log";
     const layout = {
@@ -310,11 +328,7 @@ class Figure {
       },
       yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
       annotations: this.stepLabels(steps),
-      shapes: [
-        ...this.marks.map(({ position }) => rule(position, { color: paint("muted"), width: 1, dash: "dot" })),
-        rule(this.position, { color: paint("text", "80"), width: 1 }),
-        ...(this.other === undefined ? [] : [rule(this.other, { color: paint("text", "80"), width: 1, dash: "dash" })]),
-      ],
+      shapes: this.rules(),
     };
     const options = { responsive: true, displayModeBar: false, doubleClick: false, showTips: false };
     return Plotly.react(target, [...traces, this.stepTrace(steps), this.markTrace()], layout, options);

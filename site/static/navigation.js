@@ -24,6 +24,15 @@ function placeIn(view, commits, measured) {
   return { commits, measured, range, position: chosen ?? range[1], isChosen: chosen !== undefined, other, problem };
 }
 
+// It takes longer to start than all the rest, so the page is painted first.
+async function loadPlotly() {
+  await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
+  await new Promise((onload) => {
+    const onerror = () => (byId("failure").hidden = false);
+    document.head.append(element("script", { src: byId("plotly").href, onload, onerror }));
+  });
+}
+
 class Navigation {
   // `redraw` is for a change of size or colours.
   constructor(links, redraw) {
@@ -46,11 +55,16 @@ class Navigation {
     this.figure = figure;
     this.showRange(view);
     this.showCommit();
-    await figure.draw(this.chart);
+    await (this.library ??= loadPlotly());
+    if (figure !== this.figure) return;
+    const { shown } = this;
+    this.shown = figure;
+    await figure.draw(this.chart, shown);
     this.chart.removeAllListeners("plotly_relayout");
     this.chart.on("plotly_relayout", (change) => {
       if (change.autosize) return this.redraw();
       if (!("xaxis.range[0]" in change || "xaxis.range[1]" in change)) return;
+      this.shown = undefined;
       const [first, last] = this.chart.layout.xaxis.range.map(Math.round);
       this.zoom({ last: null, from: this.hashAt(first), to: this.hashAt(last) }, [first, last]);
     });
@@ -117,7 +131,7 @@ class Navigation {
     const { pressed, clicked, figure } = this;
     const isNear = (other) => other && Math.hypot(other.clientX - event.clientX, other.clientY - event.clientY) <= MOST_SLIP;
     this.pressed = undefined;
-    if (!pressed || !figure || event.button) return;
+    if (!pressed || !this.shown || event.button) return;
     this.chart.focus({ preventScroll: true });
     if (!isNear(pressed)) return;
     this.clicked = event;

@@ -155,6 +155,7 @@ def traces(page, kind):
 
 def place_of(page, position, value):
     """In the window. The chart is scrolled into it."""
+    traces(page, "values")
     script = """([x, y]) => {
         chart.scrollIntoView({block: "center"});
         const [{xaxis, yaxis}, box] = [chart._fullLayout, chart.getBoundingClientRect()];
@@ -173,7 +174,7 @@ def drag(page, first, last):
 
 
 def expect_range(page, first, last):
-    drawn = "chart.layout.xaxis.range.map((end, at) => at ? Math.floor(end) : Math.ceil(end))"
+    drawn = "chart.layout?.xaxis.range.map((end, at) => at ? Math.floor(end) : Math.ceil(end))"
     page.wait_for_function(f"String({drawn}) === '{first},{last}'")
 
 
@@ -229,6 +230,7 @@ def test_a_view_that_was_clicked_together_can_be_shared(visit, built):
     before = colours()
     page.get_by_role("checkbox", name="naive").check()
     expect(page.locator("#legend tbody tr")).to_contain_text(["gpu1", "gpu10"])
+    page.wait_for_function("chart.data.filter(t => t.meta === 'level').length === 2")
     assert colours() == before[2:] and len(set(before)) == 4
     page.get_by_role("radio", name="log").check()
     page.mouse.click(*place_of(page, 12, traces(page, "values")[0]["y"][12]))
@@ -256,9 +258,10 @@ def test_a_zoom_can_be_undone_and_bounds_the_csv(visit, built):
 
 
 def test_two_clicks_beside_a_step_and_a_point_compare_their_commits(visit, built):
-    page = visit(built.at(addresses.benchmark_page("diffusion"), "p.variant=fused&machine=gpu1"))
-    page.set_viewport_size({"width": 400, "height": 800})
-    page.wait_for_function("chart._fullLayout?.width < 400")
+    page = visit(
+        built.at(addresses.benchmark_page("diffusion"), "p.variant=fused&machine=gpu1"),
+        viewport=PHONE["viewport"],
+    )
     [step] = traces(page, "steps")
     # The next commit's point is seven pixels away.
     for offset in (5, -5, 4):
