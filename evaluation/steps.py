@@ -33,14 +33,19 @@ SIZES = (0.03, 0.05, 0.10, 0.20)
 SMALLEST = math.log(1.02)
 
 
-def load_noises(folder):
-    """The noise of each machine and environment, the longest history first."""
+def load_histories(folder):
+    """The values of each machine and environment."""
     with tempfile.TemporaryDirectory() as scratch:
         db, project = Path(scratch, "results.db"), Project(Path(scratch), None)
         perfwatch.ingest(folder, db=db)
         with open_database(db, project, create=False) as database, database.reading() as connection:
             histories = HistoryLoader(connection, Config(), Timeline(connection, project))
-            noises = {f"{h.machine}, {h.environment}": noise_of(h.values) for h in histories}
+            return {f"{h.machine}, {h.environment}": h.values for h in histories}
+
+
+def load_noises(folder):
+    """The noise of each machine and environment, the longest history first."""
+    noises = {name: noise_of(values) for name, values in load_histories(folder).items()}
     return sorted(noises.items(), key=lambda item: -len(item[1]))
 
 
@@ -73,11 +78,8 @@ def plant(noise, seed):
 def ours(logs):
     """A drift counts as a step in its middle, so a wrong one is a false alarm too."""
     return [
-        [
-            ((s.start + s.end) // 2 if s.is_drift else s.end, s.after - s.before)
-            for s, _, _ in shifts
-        ]
-        for shifts in find_all_shifts(logs)
+        [((s.start + s.end) // 2 if s.is_drift else s.end, s.after - s.before) for s, *_ in shifts]
+        for shifts in find_all_shifts(logs).shifts
     ]
 
 

@@ -11,9 +11,8 @@ from pathlib import Path
 
 from perfwatch.analysis.compare.comparison import build_comparison
 from perfwatch.analysis.compare.over_time import AgainstReference
-from perfwatch.analysis.history.parallel import search_on_all_cores
 from perfwatch.commands import site_inputs
-from perfwatch.commands.changes import ChangeSearch
+from perfwatch.commands.change_search import ChangeSearch
 from perfwatch.model import Candidate, Comparison, PairedRun, Side, SideRuns
 from perfwatch.model.errors import InputError, OperationError
 from perfwatch.project import Project
@@ -24,6 +23,7 @@ from perfwatch.report.site.machines import gather_machines, unknown_retired
 from perfwatch.report.site.output import write_site
 from perfwatch.report.site.pages import Dashboard
 from perfwatch.report.site.series import Catalogue
+from perfwatch.store.cache import Cache
 from perfwatch.store.database import Connection, Location, read_database
 from perfwatch.store.histories import HistoryLoader
 from perfwatch.store.reader import paired_commits
@@ -45,11 +45,11 @@ def publish(
         timeline = Timeline(connection, project)
         catalogue = Catalogue([timeline.describe(commit) for commit in timeline.commits()])
         histories = HistoryLoader(connection, project.config, timeline)
-        with search_on_all_cores() as on_all_cores:
-            search = ChangeSearch(timeline, project.config, on_all_cores)
-            for history in histories:
-                catalogue.add(history, search.add(history))
+        search = ChangeSearch(connection, timeline, project.config, Cache.of(connection, project))
+        for history in histories:
+            catalogue.add(history, search.add(history))
         report = search.finish()
+        search.record_published(report)
         catalogue.finish(report)
         sides, paired = Sides(connection, project, histories=histories), paired_commits(connection)
         last_runs = site_inputs.last_runs(connection, catalogue)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from perfwatch.model import Bisection, Cause, Change, Changes, Comparison, Row, Side, Verdict
@@ -33,7 +34,8 @@ class Group(NamedTuple):
 
 
 def groups(report: Changes) -> Iterator[Group]:
-    rows = {id(change): as_row(change) for change in (*report.changes, *report.drifts)}
+    every = (*report.changes, *report.drifts, *report.withdrawn)
+    rows = {id(change): as_row(change) for change in every}
     label = wording.Labels(Comparison(base=Side("main"), heads=(), rows=tuple(rows.values())))
 
     def group(title: str, members: Sequence[Change], *, is_drift: bool) -> Group:
@@ -51,6 +53,8 @@ def groups(report: Changes) -> Iterator[Group]:
         yield group(_title(members[0]), members, is_drift=False)
     if report.drifts:
         yield group("Slow drifts", report.drifts, is_drift=True)
+    if report.withdrawn:
+        yield group("Withdrawn", report.withdrawn, is_drift=True)
 
 
 def as_row(change: Change, side: str = "main") -> Row:
@@ -84,7 +88,7 @@ def _range(change: Change) -> str:
 
 
 def _uncertainty(step: Change) -> str:
-    is_exact = step.range == (step.previous_commit, step.commit)
+    is_exact = step.culprit or step.range == (step.previous_commit, step.commit)
     return "" if is_exact else f"could be anywhere in {_range(step)}"
 
 
@@ -92,10 +96,21 @@ def _remarks(change: Change) -> Iterator[str]:
     if change.reason:
         named = change.cause in (Cause.MACHINE, Cause.DEPENDENCIES)
         yield f"{change.cause}: {change.reason}" if named else change.reason
+    if not (change.confirmed or change.withdrawn):
+        yield "not yet confirmed"
+    if change.culprit:
+        yield f"paired measurements show it at {change.culprit[:8]}"
+    if change.withdrawn:
+        yield f"withdrawn: {change.withdrawn}"
     if change.accepted:
         yield f"accepted: {change.accepted}"
     if change.recovered:
         yield "recovered since"
+    elif change.ratio_now and change.ratio_now != change.ratio:
+        now = replace(change, ratio=change.ratio_now, after=change.before * change.ratio_now)
+        yield f"now {size(now)}"
+    if change.ended:
+        yield "no longer measured"
 
 
 def size(change: Change) -> str:
@@ -112,11 +127,12 @@ def summary(change: Change) -> str:
 
 
 def headline(report: Changes) -> str:
-    still_open = sum(change.is_open for change in (*report.changes, *report.drifts))
+    still_open = [change for change in (*report.changes, *report.drifts) if change.is_open]
+    fresh = sum(not change.confirmed for change in still_open)
     return (
         f"{count(len(report.changes), 'step')} and {count(len(report.drifts), 'drift')} in "
-        f"{count(report.commits, 'measured commit')}; {count(still_open, 'open regression')}"
-    )
+        f"{count(report.commits, 'measured commit')}; {count(len(still_open), 'open regression')}"
+    ) + (f", {fresh:,} not yet confirmed" if fresh else "")
 
 
 def _edits(report: Changes, quote: Callable[[str], str]) -> list[str]:
@@ -133,7 +149,7 @@ def format_text(report: Changes) -> str:
         for line in members:
             name = " ".join(line.name.split("\n"))
             values = f"{line.before:>9} → {line.after:<9}"
-            lines.append(f"  {line.change.verdict:<12} {line.size:>7}  {values}  {name}")
+            lines.append(f"  {line.change.verdict:<12} {line.size:>12}  {values}  {name}")
             lines += [f"      {line.remark}"] if line.remark else []
         lines += [f"  and {left_out:,} more", ""] if left_out else [""]
     return printable("\n".join([*lines, *_edits(report, str), *report.notes, headline(report)]))

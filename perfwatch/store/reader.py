@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from perfwatch.model import PairedRun, Params, Record, Run, Samples, Side, Status
+from perfwatch.model import PairedRun, Params, Record, Row, Run, Samples, Side, Status
 from perfwatch.model.columns import Cases, ColumnarRun
 from perfwatch.project.config import Config
 from perfwatch.store.encoding import ID_TYPE, decode_columns, decode_place, decode_time, unpack
@@ -32,6 +32,9 @@ Layout = list[tuple[int, int]]  # for each result of a run, the ids of its serie
 IDS_PER_QUERY = 10_000
 _ALL = sa.true()
 _UNPAIRED = runs.c.paired_run_id.is_(None)
+_NO_PULL_REQUEST = paired_runs.c.id.not_in(
+    sa.select(runs.c.paired_run_id).where(~_UNPAIRED, runs.c.pull_request.is_not(None))
+)
 
 
 def load_headers(connection: sa.Connection, condition: Condition = _ALL) -> dict[int, Run]:
@@ -135,6 +138,21 @@ def paired_commits(connection: sa.Connection) -> list[tuple[Side, Side]]:
     commits = paired_runs.c["base_commit", "head_commit"]
     query = sa.select(*commits).group_by(*commits).order_by(sa.func.max(paired_runs.c.id).desc())
     return [(Side(base, base), Side(head, head)) for base, head in connection.execute(query)]
+
+
+def unnamed_pairs(connection: sa.Connection) -> list[tuple[str, str]]:
+    """Each (base, head) that was measured in pairs for no pull request, whose code could cheat."""
+    commits = paired_runs.c["base_commit", "head_commit"]
+    query = sa.select(*commits).where(_NO_PULL_REQUEST).distinct()
+    return [(base, head) for base, head in connection.execute(query)]
+
+
+def paired_rows(connection: sa.Connection, base: str, head: str) -> Iterator[Row]:
+    """The verdicts of such a pair, the latest last."""
+    of_pair = (paired_runs.c.base_commit == base) & (paired_runs.c.head_commit == head)
+    query = sa.select(paired_runs.c.document).where(of_pair, _NO_PULL_REQUEST)
+    for document in connection.scalars(query.order_by(paired_runs.c.id)).all():
+        yield from _paired_run_adapter().validate_json(document).comparison.rows
 
 
 def paired_runs_of(

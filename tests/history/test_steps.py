@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
+from perfwatch.analysis.history.search import BLOCK
 from perfwatch.analysis.history.shifts import find_all_shifts
 
 
@@ -20,7 +21,7 @@ def found(logs):
     """For each series, where its changes of 2% or more end; "drift" for a drift."""
     return [
         ["drift" if s.is_drift else s.end for s, *_ in shifts if abs(s.after - s.before) >= 0.02]
-        for shifts in find_all_shifts(logs)
+        for shifts in find_all_shifts(logs).shifts
     ]
 
 
@@ -59,7 +60,7 @@ def test_series_that_stood_still_while_most_moved_are_not_flagged(seed):
 @pytest.mark.parametrize("own", [0, 0.01])
 @pytest.mark.parametrize(
     ("start", "end", "steps"),
-    [(20, 21, []), (20, 24, []), (20, 28, [20, 28]), (38, 40, []), (37, 40, [37])],
+    [(20, 21, []), (20, 24, []), (20, 28, [20, 28]), (38, 40, [38]), (37, 40, [37])],
 )
 def test_a_level_has_to_last(own, start, end, steps):
     logs = table(40, 1, own=own)
@@ -71,7 +72,7 @@ def test_gaps_do_not_move_a_step():
     logs = table(60, 8, common=0.03)
     logs[30:, 0] += 0.2
     logs[10], logs[28:32, 0], logs[:, 1], logs[:45, 2] = (np.nan,) * 4
-    [(shift, earliest, latest)], *others = find_all_shifts(logs)
+    [(shift, earliest, latest, _)], *others = find_all_shifts(logs).shifts
     assert (shift.start, shift.end, earliest, latest) == (27, 32, 32, 32)
     assert not any(others)
 
@@ -85,6 +86,76 @@ def test_a_jump_amid_a_drift_stays_a_step(own, seed):
     assert found(logs) == [["drift", 40, "drift"]]
 
 
+@pytest.mark.parametrize("last", [1, 2])
+def test_a_jump_far_outside_the_noise_shows_at_once_as_unconfirmed(last):
+    logs = table(60, 30, common=0.02)
+    logs[17, 1:] += 0.4  # this runner has spikes, though none has come to the first series
+    logs[-last:, :3] += [0.35, 0.6, 2.3]
+    shifts = find_all_shifts(logs).shifts
+    assert [
+        (column, one.shift.end, one.confirmed) for column in range(30) for one in shifts[column]
+    ] == [(2, 60 - last, False)]
+
+
+def test_a_plain_jump_is_a_step_however_wild_the_rest_of_the_series():
+    logs = table(100, 8, own=1.0)
+    logs[44:56, 0] = table(12, 1, own=0.1)[:, 0] + np.repeat([0, 0.9], 6)
+    assert 50 in found(logs)[0]
+
+
+def test_a_step_is_found_across_a_gap_that_is_longer_than_a_search():
+    logs = table(700, 8)
+    logs[50:650, 0], logs[650:, 0] = np.nan, logs[650:, 0] + 0.1
+    assert found(logs) == [[650]] + [[]] * 7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_levels_were_measured_and_no_step_runs_against_the_values(seed):
+    random = np.random.default_rng(seed)
+    hosts = np.repeat(random.choice([0, 0.5], 30), 5)[:, None] * random.uniform(0.2, 2, 24)
+    logs = table(150, 24, own=0.02, seed=seed) + hosts
+    logs[75:] += random.choice([0, 0, -0.5, 0.05], 24)
+    steps = [
+        (v, s) for v, own in zip(logs.T, find_all_shifts(logs).shifts, strict=True) for s, *_ in own
+    ]
+    assert steps
+    for values, (start, end, before, after, _) in steps:
+        seen = np.median(values[end : end + 6]) - np.median(values[max(0, start - 5) : start + 1])
+        assert seen * np.sign(after - before) > -np.log(1.1)
+        assert values[: start + 1].min() <= before <= values[: start + 1].max()
+        assert values[end:].min() <= after <= values[end:].max()
+
+
+def wandering(commits):
+    """Series of which many have weak steps, and some start late."""
+    random = np.random.default_rng(5)
+    steps = (random.random((commits, 16)) < 0.01) * random.normal(0, 0.04, (commits, 16))
+    logs = table(commits, 16, own=0.02, common=0.05) + steps.cumsum(axis=0)
+    logs[:200, -2:] = np.nan
+    return logs
+
+
+def test_later_results_leave_old_steps_as_they_are():
+    logs = wandering(4 * BLOCK - 1)
+
+    def old(commits):
+        shifts = find_all_shifts(logs[:commits]).shifts
+        return [[one for one in own if one.shift.end < 2 * BLOCK] for own in shifts]
+
+    assert sum(map(len, old(len(logs)))) > 10
+    assert old(len(logs) - 20) == old(len(logs))
+
+
+def test_going_on_from_settled_blocks_gives_what_a_new_search_does():
+    logs = wandering(3 * BLOCK + 30)
+    earlier = find_all_shifts(logs[:190, :-2]).blocks
+    resumed = find_all_shifts(logs, earlier)
+    assert resumed.blocks[0] is earlier[0] and resumed.shifts == find_all_shifts(logs).shifts
+    logs[150:, 0] += 0.5
+    changed = find_all_shifts(logs, resumed.blocks)
+    assert changed.blocks[0] is earlier[0] and changed.shifts == find_all_shifts(logs).shifts
+
+
 @pytest.mark.filterwarnings("error")
 @given(
     arrays(
@@ -94,8 +165,8 @@ def test_a_jump_amid_a_drift_stays_a_step(own, seed):
     )
 )
 def test_any_table_gives_shifts_between_its_own_values(logs):
-    for column, shifts in zip(logs.T, find_all_shifts(logs), strict=True):
-        for shift, earliest, latest in shifts:
+    for column, shifts in zip(logs.T, find_all_shifts(logs).shifts, strict=True):
+        for shift, earliest, latest, _ in shifts:
             assert shift.start < shift.end and earliest <= shift.end <= latest
             assert np.isfinite([column[shift.start], column[shift.end], *shift[2:4]]).all()
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from perfwatch.analysis.history.candidates import SHORTEST_LEVEL
 from perfwatch.analysis.history.drift import Shift
 from perfwatch.analysis.history.ranks import Array, median
-from perfwatch.analysis.history.steps import SHORTEST_LEVEL
 
 # The share of the values that lie outside the band, on each side.
 TAIL = 0.05

@@ -1,15 +1,16 @@
 """What else changed where a series did: the benchmark, the machine, the driver or a package."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from perfwatch.analysis.explain import HARDWARE_FACTS, NOTABLE_NUMBER_FACTOR
-from perfwatch.analysis.history.ranks import Array
 from perfwatch.model import Cause, Fact, Run
 from perfwatch.model.history import History
+from perfwatch.model.text import listed
 
 _FACT_CAUSES = {
     **dict.fromkeys((*HARDWARE_FACTS, "num_cpu"), Cause.MACHINE),
@@ -32,22 +33,36 @@ class Event(NamedTuple):
     row: int  # of the history: the first with the new state
 
 
-def find_event(history: History, column: int, earliest: int, latest: int) -> Event | None:
-    """The event that best explains a change whose first new value lies in these rows."""
-    rows = np.flatnonzero(~np.isnan(history.values[:, column]))
-    first, last = np.searchsorted(rows, [earliest, latest]).tolist()
-    start = max(0, first - NEIGHBOURS)
-    rows = rows[start : last + NEIGHBOURS]
-    runs = [history.runs[run_id] for run_id in history.run_ids[rows, column].tolist()]
-    versions = history.versions[rows, column].tolist()
-    positions = range(max(1, first - start), last - start + 1)
-    numbers = history.numbers[rows, column].astype(np.float64)
-    timing = _timing_events(numbers, numbers * history.values[rows, column], positions)
-    for cause, reason, position in chain(
-        _edits(versions, positions), timing, _run_events(runs, positions)
-    ):
-        return Event(cause, reason, int(rows[position]))
-    return None
+class Events:
+    """Of one history."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self.rows = lru_cache(1)(
+            lambda column: np.flatnonzero(~np.isnan(history.values[:, column]))
+        )
+        # Series that step together mostly have the same runs around them.
+        self._of_runs = cache(
+            lambda ids, positions: next(
+                _run_events([history.runs[i] for i in ids], positions), None
+            )
+        )
+
+    def find(self, column: int, earliest: int, latest: int) -> Event | None:
+        """The event that best explains a change whose first new value lies in these rows."""
+        history, rows = self._history, self.rows(column)
+        first, last = rows.searchsorted([earliest, latest]).tolist()
+        start = max(0, first - NEIGHBOURS)
+        rows = rows[start : last + NEIGHBOURS]
+        positions = range(max(1, first - start), last - start + 1)
+        numbers, values = (
+            history.numbers[rows, column].tolist(),
+            history.values[rows, column].tolist(),
+        )
+        edits = _edits(history.versions[rows, column].tolist(), positions)
+        found = next(chain(edits, _timing_events(numbers, values, positions)), None)
+        found = found or self._of_runs(tuple(history.run_ids[rows, column].tolist()), positions)
+        return Event(found[0], found[1], int(rows[found[2]])) if found else None
 
 
 def machine_events(runs: Sequence[Run]) -> list[Event]:
@@ -67,13 +82,15 @@ def _edits(versions: Sequence[int], positions: range) -> Iterator[tuple[Cause, s
 
 
 def _timing_events(
-    numbers: Array, durations: Array, positions: range
+    numbers: Sequence[float], values: Sequence[float], positions: range
 ) -> Iterator[tuple[Cause, str, int]]:
     """Where fewer or more calls make a sample, and not because calibration followed the speed."""
     for position in positions:
         fewer, more = sorted((position - 1, position), key=lambda at: numbers[at])
         # At one call a sample, a slow benchmark overshoots the set time. It never falls short.
-        falls_short = durations[more] >= CALIBRATION_FACTOR * durations[fewer]
+        falls_short = (
+            numbers[more] * values[more] >= CALIBRATION_FACTOR * numbers[fewer] * values[fewer]
+        )
         if 0 < NOTABLE_NUMBER_FACTOR * numbers[fewer] <= numbers[more] and falls_short:
             change = f"{numbers[position - 1]:.0f} → {numbers[position]:.0f}"
             yield Cause.BENCHMARK, f"calls timed as one sample (number): {change}", position
@@ -89,8 +106,7 @@ def _run_events(runs: Sequence[Run], positions: range) -> Iterator[tuple[Cause, 
         for position, old, new in _lasting([run.packages.get(name) for run in runs], positions):
             moved.setdefault(position, []).append(f"{name} {old or 'any'} → {new or 'any'}")
     for position, pins in moved.items():
-        more = f" and {len(pins) - MAX_NAMED} more" if len(pins) > MAX_NAMED else ""
-        yield Cause.DEPENDENCIES, ", ".join(pins[:MAX_NAMED]) + more, position
+        yield Cause.DEPENDENCIES, listed(pins, MAX_NAMED), position
 
 
 def _lasting(states: Sequence[Fact], positions: range) -> Iterator[tuple[int, Fact, Fact]]:

@@ -1,223 +1,223 @@
-"""From main's histories to changes: how large, at which commit, and with what cause."""
+"""From main's histories to changes: how large, at which commit, with what cause, and if open."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 import numpy as np
 
-from perfwatch.analysis.history.causes import find_event
+from perfwatch.analysis.history.activity import Activity
+from perfwatch.analysis.history.causes import Events
+from perfwatch.analysis.history.closing import Move, remainders
 from perfwatch.analysis.history.drift import Shift
-from perfwatch.analysis.history.ranks import Array
-from perfwatch.analysis.history.shifts import LocatedShift, Search, find_all_shifts, find_own_shifts
+from perfwatch.analysis.history.search import Block
+from perfwatch.analysis.history.shifts import LocatedShift, find_all_shifts
+from perfwatch.analysis.history.suite_wide import SuiteMoves
 from perfwatch.analysis.ratios import log_ratio, log_threshold
 from perfwatch.model import Cause, Change, Verdict, units
-from perfwatch.model.history import History
+from perfwatch.model.history import Commit, History
 from perfwatch.project.config import Config
 
 NOT_THE_CODE = (Cause.BENCHMARK, Cause.DRIVER, Cause.MACHINE)
-# A suite has moved as a whole when this share of at least so many benchmarks went one way.
-SUITE_SHARE, MIN_BENCHMARKS = 0.75, 5
-# Another machine serves as a control if it has this many results on each side.
-CONTROL_COMMITS = 5
 # Two small steps in one direction happen by chance; three are a trend.
 MIN_DRIFT_STEPS = 3
 
+Inverse = Callable[[float], float]
+
+
+@dataclass
+class FoundChange:
+    shift: Shift  # with its levels as they were searched
+    change: Change | None  # None for a shift that is under the threshold
+
 
 @dataclass(frozen=True)
-class FoundChange:
-    change: Change
-    is_drift: bool
+class _Course:
+    """A series that has shifts."""
+
+    found: list[FoundChange]
+    threshold: float
+    sign: int  # of a change for the worse
+    machine: str
+    last_position: int
 
 
 class ChangeFinder:
     """Takes the histories one at a time; only what they say about each other waits for the end."""
 
-    def __init__(self, config: Config, commits: list[str], search: Search) -> None:
-        self._config, self._search = config, search
-        self._positions = {commit: position for position, commit in enumerate(commits)}
-        self._found: list[FoundChange] = []
-        # For each machine and environment: a benchmark's commits that have values, as positions.
-        self._measured: dict[tuple[str, str], dict[str, np.ndarray]] = {}
+    def __init__(self, config: Config, commits: Sequence[Commit]) -> None:
+        self._config, self._commits = config, commits
+        self.positions = {commit.hash: position for position, commit in enumerate(commits)}
+        self.activity = Activity(commits, config.site.retired)
+        self._suite = SuiteMoves(self.positions)
+        self._courses: list[_Course] = []
 
-    def add(self, history: History) -> list[list[Shift]]:
-        """Returns every shift of each column, with levels in its own unit."""
-        by_column = _all_shifts(history, self._search)
+    def add(
+        self, history: History, earlier: Sequence[Block]
+    ) -> tuple[list[list[Shift]], list[Block]]:
+        """Each column's shifts, with levels in its own unit, and the blocks that are settled."""
+        values, positions = history.values, [self.positions[commit] for commit in history.commits]
+        self.activity.add(history.machine, positions)
+        self._suite.add(history, np.array(positions))
+        # A time of zero is a fault of the clock. A count may well be zero, and then has no log.
+        is_time = np.array([case.unit == units.SECONDS for case in history.columns], bool)
+        is_linear = (values <= 0).any(axis=0) & ~is_time
+        logs = np.log(values, out=np.full_like(values, np.nan), where=values > 0)
+        logs[:, is_linear] = np.arcsinh(values[:, is_linear])
+        by_column, blocks = find_all_shifts(logs, earlier)
+        last_rows = len(values) - 1 - (history.failed | ~np.isnan(values))[::-1].argmax(axis=0)
+        events, in_units = Events(history), []
         for column, shifts in enumerate(by_column):
-            self._found += _changes_of(history, column, shifts, self._config)
-        positions = np.array([self._positions[commit] for commit in history.commits], np.int32)
-        ran: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(positions), bool))
-        for column, case in enumerate(history.columns):
-            ran[case.benchmark] |= ~np.isnan(history.values[:, column])
-        testbed = (history.machine, history.environment)
-        self._measured[testbed] = {name: positions[rows] for name, rows in ran.items()}
-        return [[located.shift for located in shifts] for shifts in by_column]
+            inverse = _rounded(math.sinh if is_linear[column] else math.exp)
+            in_units.append([_in_unit(one.shift, inverse) for one in shifts])
+            if shifts:
+                last = positions[last_rows[column]]
+                self._courses.append(self._course(history, events, column, shifts, inverse, last))
+        return in_units, blocks
 
-    def finish(self) -> list[FoundChange]:
-        """The latest first, and at one commit the largest first."""
-        steps: dict[tuple[str, str], list[Change]] = defaultdict(list)
-        for found in self._found:
-            if not found.is_drift:
-                steps[found.change.machine, found.change.environment].append(found.change)
-        revised = {
-            id(change): new
-            for testbed in steps
-            for change, new in self._suite_wide(testbed, steps)
-            if change.cause is Cause.CODE
-        }
+    def _course(
+        self,
+        history: History,
+        events: Events,
+        column: int,
+        shifts: list[LocatedShift],
+        inverse: Inverse,
+        last_position: int,
+    ) -> _Course:
+        criterion = self._config.criterion(*history.columns[column])
+        threshold, sign = (
+            log_threshold(criterion.threshold),
+            -1 if criterion.higher_is_better else 1,
+        )
+        found = [
+            FoundChange(
+                one.shift,
+                _change(history, events, column, one, inverse, sign) if is_large else None,
+            )
+            for one, is_large in _sized(shifts, inverse, threshold)
+        ]
+        return _Course(found, threshold, sign, history.machine, last_position)
+
+    def finish(self, check: Callable[[Change], Change]) -> list[tuple[Change, bool]]:
+        """Each change, and whether it is a drift: the latest first, then the largest first.
+
+        `check` adds what else is known of a step.
+        """
+        every = [one for course in self._courses for one in course.found]
+        revised = self._suite.revised(
+            [o.change for o in every if o.change and not o.shift.is_drift]
+        )
+        for one in every:
+            if one.change and not one.shift.is_drift:
+                one.change = check(revised.get(id(one.change), one.change))
         return sorted(
-            (replace(one, change=revised.get(id(one.change), one.change)) for one in self._found),
-            key=lambda one: (
-                -self._positions[one.change.commit],
-                -abs(log_ratio(one.change.before, one.change.after)),
+            (found for course in self._courses for found in self._closed(course)),
+            key=lambda found: (
+                -self.positions[found[0].commit],
+                -abs(log_ratio(found[0].before, found[0].after)),
             ),
         )
 
-    def _suite_wide(
-        self, testbed: tuple[str, str], steps: dict[tuple[str, str], list[Change]]
-    ) -> Iterator[tuple[Change, Change]]:
-        """Where a whole suite moves, other machines show whether the code or this one did it."""
-        for position, verdict in sorted(
-            {self._position_and_verdict(change) for change in steps[testbed]}
-        ):
-            together = self._around(steps[testbed], position, verdict)
-            moved = {change.benchmark for change in together}
-            running = self._running(testbed, position, 1)
-            if len(moved) < max(MIN_BENCHMARKS, SUITE_SHARE * len(running)):
+    def _closed(self, course: _Course) -> Iterator[tuple[Change, bool]]:
+        left = remainders([_move(one, course.sign) for one in course.found], course.threshold)
+        has_ended = self.activity.has_ended(course.machine, course.last_position)
+        for index, one in enumerate(course.found):
+            if (change := one.change) is None:
                 continue
-            shares = []
-            for other in self._measured:
-                shared = moved & self._running(other, position, CONTROL_COMMITS)
-                if other[0] != testbed[0] and len(shared) >= MIN_BENCHMARKS:
-                    there = self._around(steps.get(other, []), position, verdict)
-                    shares.append(len(shared & {c.benchmark for c in there}) / len(shared))
-            for change in together:
-                yield change, _with_suite_cause(change, max(shares, default=None))
-
-    def _position_and_verdict(self, change: Change) -> tuple[int, Verdict]:
-        return self._positions[change.commit], change.verdict
-
-    def _around(self, changes: list[Change], position: int, verdict: Verdict) -> list[Change]:
-        """Those that went the same way, and could have happened at `position`."""
-        return [
-            change
-            for change in changes
-            if change.verdict is verdict
-            and self._positions[change.range[0]] < position <= self._positions[change.range[1]]
-        ]
-
-    def _running(self, testbed: tuple[str, str], position: int, each_side: int) -> set[str]:
-        return {
-            name
-            for name, positions in self._measured[testbed].items()
-            if each_side <= positions.searchsorted(position) <= len(positions) - each_side
-        }
+            if remainder := left.get(index):
+                closed_at = self._commits[course.last_position].date if has_ended else None
+                if remainder.closed_by is not None:
+                    closing = course.found[remainder.closed_by].change
+                    closed_at = (
+                        self._commits[self.positions[closing.commit]].date if closing else None
+                    )
+                is_whole = remainder.left == remainder.size or change.ratio is None
+                change = replace(
+                    change,
+                    recovered=remainder.closed_by is not None,
+                    ratio_now=change.ratio if is_whole else math.exp(course.sign * remainder.left),
+                    closed_at=closed_at,
+                )
+            yield replace(change, ended=True) if has_ended else change, one.shift.is_drift
 
 
-def _with_suite_cause(change: Change, share_elsewhere: float | None) -> Change:
-    if share_elsewhere is None:
-        reason = "nearly all benchmarks moved, so the machine may have changed; bisect can tell"
-        return replace(change, cause=Cause.UNKNOWN, reason=reason)
-    if share_elsewhere > 1 - SUITE_SHARE:
-        return change
-    reason = "nearly all benchmarks moved on this machine, and not on the others"
-    return replace(change, cause=Cause.MACHINE, reason=reason, verdict=Verdict.INCOMPARABLE)
+def _move(found: FoundChange, sign: int) -> Move:
+    change, levels = found.change, (sign * found.shift.before, sign * found.shift.after)
+    if change and (change.verdict is Verdict.INCOMPARABLE or change.withdrawn):
+        return Move(*levels, None)
+    return Move(*levels, change.cause if change else Cause.CODE)
 
 
-def _all_shifts(history: History, search: Search) -> list[list[LocatedShift]]:
-    """Each column's shifts, with levels in its own unit."""
-    values = history.values
-    # A time of zero is a fault of the clock. A count may well be zero, and then has no log.
-    is_time = np.array([case.unit == units.SECONDS for case in history.columns], bool)
-    is_linear = (values <= 0).any(axis=0) & ~is_time
-    logs = np.log(values, out=np.full_like(values, np.nan), where=(values > 0) & ~is_linear)
-    return [
-        list(_linear_shifts(values[:, column]))
-        if is_linear[column]
-        else [_with_levels(one, _exp(one.shift.before), _exp(one.shift.after)) for one in shifts]
-        for column, shifts in enumerate(find_all_shifts(logs, search))
-    ]
+def _rounded(inverse: Inverse) -> Inverse:
+    """So that a count of 100 comes back as 100."""
+    return lambda level: float(f"{inverse(max(-709, min(level, 709))):.12g}")
 
 
-def _exp(log: float) -> float:
-    """Rounded, so that a count of 100 comes back as 100."""
-    return float(f"{math.exp(min(log, 709)):.12g}")
+def _in_unit(shift: Shift, inverse: Inverse) -> Shift:
+    return Shift(
+        shift.start, shift.end, inverse(shift.before), inverse(shift.after), shift.is_drift
+    )
 
 
-def _linear_shifts(values: Array) -> Iterator[LocatedShift]:
-    scale = float(np.nanmax(np.abs(values))) or 1.0
-    for one in find_own_shifts(values / scale):
-        yield _with_levels(one, one.shift.before * scale, one.shift.after * scale)
-
-
-def _with_levels(located: LocatedShift, before: float, after: float) -> LocatedShift:
-    return located._replace(shift=located.shift._replace(before=before, after=after))
-
-
-def _changes_of(
-    history: History, column: int, shifts: list[LocatedShift], config: Config
-) -> Iterator[FoundChange]:
-    if not shifts:
-        return
-    case = history.columns[column]
-    criterion = config.criterion(case.benchmark, case.params, case.unit)
-    threshold, sign = log_threshold(criterion.threshold), -1 if criterion.higher_is_better else 1
-    rows = np.flatnonzero(~np.isnan(history.values[:, column]))
+def _change(
+    history: History,
+    events: Events,
+    column: int,
+    located: LocatedShift,
+    inverse: Inverse,
+    sign: int,
+) -> Change:
+    shift, earliest, latest, confirmed = located
+    case, before, after = history.columns[column], inverse(shift.before), inverse(shift.after)
+    rows = events.rows(column)
 
     def commit_before(row: int) -> str:
         return history.commits[int(rows[rows.searchsorted(row) - 1])]
 
-    for shift, earliest, latest in _large_enough(shifts, threshold):
-        # An event acts at once, so it cannot explain a drift.
-        event = None if shift.is_drift else find_event(history, column, earliest, latest)
-        row = event.row if event else shift.end
-        previous = history.commits[shift.start] if shift.is_drift else commit_before(row)
-        is_uncertain = not (event or shift.is_drift)
-        is_worse = sign * (shift.after - shift.before) > 0
-        verdict = Verdict.REGRESSED if is_worse else Verdict.IMPROVED
-        later = [other.shift.after for other in shifts if other.shift.start >= shift.end]
-        change = Change(
-            benchmark=case.benchmark,
-            params=case.params,
-            machine=history.machine,
-            environment=history.environment,
-            commit=history.commits[row],
-            previous_commit=previous,
-            ratio=shift.after / shift.before if min(shift.before, shift.after) > 0 else None,
-            verdict=Verdict.INCOMPARABLE if event and event.cause in NOT_THE_CODE else verdict,
-            unit=case.unit,
-            before=shift.before,
-            after=shift.after,
-            cause=event.cause if event else Cause.CODE,
-            reason=event.reason if event else None,
-            range=(
-                (commit_before(earliest), history.commits[latest])
-                if is_uncertain
-                else (previous, history.commits[row])
-            ),
-            recovered=is_worse
-            and any(sign * log_ratio(shift.before, level) < threshold for level in later),
-        )
-        yield FoundChange(change, shift.is_drift)
+    # An event acts at once, so it cannot explain a drift.
+    event = None if shift.is_drift else events.find(column, earliest, latest)
+    row = event.row if event else shift.end
+    previous = history.commits[shift.start] if shift.is_drift else commit_before(row)
+    is_uncertain = not (event or shift.is_drift)
+    verdict = Verdict.REGRESSED if sign * (after - before) > 0 else Verdict.IMPROVED
+    return Change(
+        benchmark=case.benchmark,
+        params=case.params,
+        machine=history.machine,
+        environment=history.environment,
+        commit=history.commits[row],
+        previous_commit=previous,
+        ratio=after / before if min(before, after) > 0 else None,
+        verdict=Verdict.INCOMPARABLE if event and event.cause in NOT_THE_CODE else verdict,
+        unit=case.unit,
+        before=before,
+        after=after,
+        cause=event.cause if event else Cause.CODE,
+        reason=event.reason if event else None,
+        range=(
+            (commit_before(earliest), history.commits[latest])
+            if is_uncertain
+            else (previous, history.commits[row])
+        ),
+        confirmed=confirmed,
+    )
 
 
-def _large_enough(shifts: list[LocatedShift], threshold: float) -> Iterator[LocatedShift]:
-    """Those that pass the threshold. Small ones in a row that pass it together are a drift."""
+def _sized(
+    shifts: list[LocatedShift], inverse: Inverse, threshold: float
+) -> Iterator[tuple[LocatedShift, bool]]:
+    """Each, and whether it passes the threshold. Small ones that pass it together are a drift."""
 
-    def size(shift: Shift) -> float:
-        return log_ratio(shift.before, shift.after)
+    def kind(shift: Shift) -> tuple[bool, bool]:
+        size = log_ratio(inverse(shift.before), inverse(shift.after))
+        return abs(size) >= threshold and size != 0, size > 0
 
-    def kind(located: LocatedShift) -> tuple[bool, bool]:
-        return abs(size(located.shift)) >= threshold, size(located.shift) > 0
-
-    for (is_large, _), group in groupby(shifts, key=kind):
+    for (is_large, rises), group in groupby(shifts, key=lambda located: kind(located.shift)):
         members = list(group)
-        if is_large:
-            yield from (one for one in members if size(one.shift))
-            continue
         first, last = members[0].shift, members[-1].shift
         drift = Shift(first.start, last.end, first.before, last.after, is_drift=True)
-        if len(members) >= MIN_DRIFT_STEPS and abs(size(drift)) >= threshold:
-            yield LocatedShift(drift, drift.end, drift.end)
+        if not is_large and len(members) >= MIN_DRIFT_STEPS and kind(drift) == (True, rises):
+            yield LocatedShift(drift, drift.end, drift.end), True
+        else:
+            yield from ((one, is_large) for one in members)

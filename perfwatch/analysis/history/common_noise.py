@@ -3,72 +3,70 @@
 Tables have a row for each commit and a column for each series. They hold logs, and NaN for gaps.
 """
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from perfwatch.analysis.history.ranks import Array
 
 # With fewer series, one's own change would pass for everybody's noise.
 MIN_SERIES = 6
-SERIES_PER_FACTOR = 10
+# Hosts differ in more than one way (cores, memory, disk), and benchmarks feel each differently.
+MAX_FACTORS, SERIES_PER_FACTOR, COMMITS_PER_FACTOR = 6, 8, 20
 # Within so few commits a series rarely changes, so what varies there is noise.
 SHORT_TERM = 10
-# Over so many commits a series' own noise averages out, and its small steps stand out.
-LONG_TERM = 40
 # In standard deviations: where a value starts to count less than the others.
 OUTLIER = 2.0
 # A factor has to explain this much more than the strongest pattern in independent series would.
 ABOVE_CHANCE = 1.2
-_REWEIGHTINGS = 5
-_BLOCK_VALUES = 30_000
+# No commit counts for more than this many typical ones, however well its values agree.
+MAX_WEIGHT = 3.0
+_REWEIGHTINGS, _REFITS = 4, 3
 
 
-class CommonNoise:
-    """How strongly each series follows each common factor, learned from short-term scatter."""
+class CommonNoise(NamedTuple):
+    """How strongly each series follows each common factor, and how far it strays from them."""
 
-    def __init__(self, logs: Array, max_factors: int) -> None:
+    loadings: Array  # a row for each series
+    own_scale: Array  # infinite for a series that says nothing about the factors
+
+    @classmethod
+    def learned_from(cls, logs: Array) -> "CommonNoise":
         scatter = _short_term(logs)
         scale = _scale(scatter)
         noisy = scale > 0
-        self.count = 0
+        own_scale = np.where(noisy, scale, np.inf)
         if noisy.sum() < MIN_SERIES:
-            return
+            return cls(np.zeros((len(scale), 0)), own_scale)
         standard = np.clip(scatter[:, noisy] / scale[noisy], -1.25 * OUTLIER, 1.25 * OUTLIER)
-        directions = _directions(np.nan_to_num(standard, copy=False), max_factors)
-        self.count = directions.shape[1]
-        self._loadings = np.zeros((logs.shape[1], self.count))
-        self._loadings[noisy] = directions * scale[noisy, None]
-        self._own_scale = np.where(noisy, scale, np.inf)
-        for _ in range(2 if self.count else 0):
-            factors = self.factors(scatter)
-            self._loadings = _regress(scatter.T, factors, self._own_scale[:, None])
-            own_share = _scale(scatter - self.effect(factors))[noisy] / scale[noisy]
+        directions = _directions(np.nan_to_num(standard, copy=False))
+        loadings: Array = np.zeros((len(scale), directions.shape[1]))
+        loadings[noisy] = directions * scale[noisy, None]
+        for _ in range(_REFITS if loadings.size else 0):
+            factors = _regress(scatter, loadings, own_scale)
+            loadings = _regress(scatter.T, factors, own_scale[:, None])
+            own_share = _scale(scatter - factors @ loadings.T)[noisy] / scale[noisy]
             # No series counts for more than a typical one, or a few could steer the factors.
             typical = max(float(np.median(own_share)), 1e-3)
-            self._own_scale[noisy] = np.maximum(own_share, typical) * scale[noisy]
+            own_scale[noisy] = np.maximum(own_share, typical) * scale[noisy]
+        return cls(loadings, own_scale)
 
     def factors(self, residuals: Array) -> Array:
         """The size of each factor at each commit. Series that go their own way count little."""
-        return _regress(residuals, self._loadings, self._own_scale)
+        if not self.loadings.size:
+            return np.zeros((len(residuals), 0))
+        return _regress(residuals, self.loadings, self.own_scale)
 
-    def without_leaks(self, factors: Array, logs: Array) -> Array:
-        """Correct the factors' slow course, so that from stretch to stretch most series are flat.
-
-        Steps that are too small to look like outliers at any one commit leak into the factors.
-        """
-        if len(logs) < 2 * LONG_TERM:
-            return factors
-        cleaned = logs - self.effect(factors)
-        stretches = np.array_split(np.arange(len(logs)), len(logs) // LONG_TERM)
-        moves = np.diff([column_medians(cleaned[rows]) for rows in stretches], axis=0)
-        moves[np.abs(moves) > 2 * OUTLIER * self._own_scale] = np.nan  # far too large for a leak
-        leaks = _regress(moves, self._loadings, self._own_scale / np.sqrt(LONG_TERM))
-        course = np.vstack([np.zeros(self.count), np.cumsum(leaks, axis=0)])
-        middles = [rows.mean() for rows in stretches]
-        corrections = [np.interp(np.arange(len(logs)), middles, column) for column in course.T]
-        return factors + np.column_stack(corrections)
-
-    def effect(self, factors: Array) -> Array:
-        return factors @ self._loadings.T
+    def weights(self, residuals: Array, factors: Array) -> Array:
+        """For each commit, about 1 where the series stray from the factors as usual, else less."""
+        is_noisy = np.isfinite(self.own_scale)
+        if is_noisy.sum() < MIN_SERIES:
+            return np.ones(len(residuals))
+        distances = np.abs(residuals - factors @ self.loadings.T) / self.own_scale
+        typical = np.nan_to_num(column_medians(distances[:, is_noisy].T) / 0.6, nan=1)
+        weights: Array = 1 / np.maximum(typical, 1 / MAX_WEIGHT)
+        return weights
 
 
 def column_medians(table: Array) -> Array:
@@ -95,42 +93,35 @@ def _scale(scatter: Array) -> Array:
     return scale
 
 
-def _directions(standard: Array, most: int) -> Array:
-    """The principal components that stand out from chance, by subspace iteration."""
+def _directions(standard: Array) -> Array:
+    """The principal components that stand out from chance, from the smaller Gram matrix."""
     commits, series = standard.shape
-    wanted = min(most, max(1, series // SERIES_PER_FACTOR))
-    width = min(wanted + 4, series, commits)
-    basis = np.random.default_rng(0).standard_normal((series, width))
-    for _ in range(6):
-        basis = np.linalg.qr(standard.T @ (standard @ basis))[0]
-    _, strengths, turn = np.linalg.svd(standard @ basis, full_matrices=False)
-    powers = strengths**2
-    unexplained = float((standard**2).sum()) - (np.cumsum(powers) - powers)
+    wanted = min(
+        MAX_FACTORS, max(1, min(series // SERIES_PER_FACTOR, commits // COMMITS_PER_FACTOR))
+    )
+    is_wide = series > commits
+    powers, vectors = np.linalg.eigh(standard @ standard.T if is_wide else standard.T @ standard)
+    powers, vectors = powers[::-1], vectors[:, ::-1]
+    unexplained = powers.sum() - (np.cumsum(powers) - powers)
     # Marchenko and Pastur's bound on the largest eigenvalue of noise.
     chance = unexplained * (commits**-0.5 + series**-0.5) ** 2
-    count = int(np.cumprod(powers > ABOVE_CHANCE * chance)[:wanted].sum())
-    directions: Array = (basis @ turn.T * strengths / np.sqrt(commits))[:, :count]
-    return directions
+    count = int(np.cumprod(powers > ABOVE_CHANCE * chance + 1e-9)[:wanted].sum())
+    vectors = vectors[:, :count]
+    directions: Array = standard.T @ vectors if is_wide else vectors * np.sqrt(powers[:count])
+    return directions / math.sqrt(commits)
 
 
 def _regress(targets: Array, design: Array, scale: Array) -> Array:
     """Each row of `targets` on the columns of `design`, with Cauchy's weights for outliers."""
     count = design.shape[1]
     products = (design[:, :, None] * design[:, None, :]).reshape(len(design), -1)
-    scales = np.broadcast_to(scale, targets.shape)
-    solution = np.empty((len(targets), count))
-    # A block of rows at a time stays in the processor's cache.
-    height = max(1, _BLOCK_VALUES // len(design))
-    for start in range(0, len(targets), height):
-        rows = slice(start, start + height)
-        known = ~np.isnan(targets[rows])
-        filled, inverse = np.where(known, targets[rows], 0.0), 1 / scales[rows]
-        weights = prior = known * inverse**2
-        for _ in range(_REWEIGHTINGS):
-            # The small ridge keeps a row with too few values solvable.
-            normal = (weights @ products).reshape(-1, count, count) + 0.1 * np.eye(count)
-            right = ((weights * filled) @ design)[..., None]
-            solution[rows] = np.linalg.solve(normal, right)[..., 0]
-            misses = (filled - solution[rows] @ design.T) * inverse
-            weights = prior / (1 + misses**2 / OUTLIER**2)
+    known = ~np.isnan(targets)
+    filled = np.where(known, targets, 0.0)
+    prior: Array = known / scale**2
+    weights = prior
+    for _ in range(_REWEIGHTINGS):
+        # The small ridge keeps a row with too few values solvable.
+        normal = (weights @ products).reshape(-1, count, count) + 0.1 * np.eye(count)
+        solution: Array = np.linalg.solve(normal, ((weights * filled) @ design)[..., None])[..., 0]
+        weights = prior / (1 + (filled - solution @ design.T) ** 2 * prior / OUTLIER**2)
     return solution

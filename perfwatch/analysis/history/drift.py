@@ -1,20 +1,21 @@
-"""The shifts of one series: its steps, and the slow drifts that look like a staircase of them."""
+"""The slow drifts of one series, which a search for steps sees as a staircase, or not at all."""
 
 import math
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from perfwatch.analysis.history.candidates import critical_score
 from perfwatch.analysis.history.ranks import Array, inflation, median, standard_ranks
-from perfwatch.analysis.history.steps import LONG_STRETCH, critical_score, find_steps, fit_levels
 
 # A shorter slope is better reported as the steps that it consists of.
 SHORTEST_DRIFT = 8
 # In log likelihood: a slope has to beat a single step clearly, since a step names a commit.
 # Each further step lets a staircase fit the noise better, which earns the slope an allowance.
 ALLOWANCE_AGAINST_ONE, ALLOWANCE_AGAINST_TWO, ALLOWANCE_PER_STEP = -5.0, -2.0, 5.0
+LONG_STRETCH = 64
 _GRID = 40
 
 
@@ -28,23 +29,12 @@ class Shift(NamedTuple):
     is_drift: bool = False
 
 
-def find_shifts(values: Array) -> list[Shift]:
-    """In order. The values are logs, with none missing."""
-    if len(values) < 2 or values.min() == values.max():
-        return []
-    cuts = find_steps(values)
+def fit_levels(values: Array, cuts: list[int]) -> Array:
+    """Each value's level: the median between the cuts around it."""
+    levels = np.empty_like(values)
     for start, end in pairwise([0, *cuts, len(values)]):
-        if (middle := _hidden_slope(values[start:end])) is not None:
-            cuts.append(start + middle)
-    bounds = [0, *sorted(cuts), len(values)]
-    levels = [median(values[start:end]) for start, end in pairwise(bounds)]
-    steps = [Shift(cut - 1, cut, levels[i], levels[i + 1]) for i, cut in enumerate(bounds[1:-1])]
-    shifts: list[Shift] = []
-    for _, group in groupby(range(len(steps)), key=lambda i: steps[i].after > steps[i].before):
-        chain = list(group)
-        first, last = chain[0], chain[-1]
-        shifts += _explain(values, steps[first : last + 1], bounds[first], bounds[last + 2])
-    return shifts
+        levels[start:end] = median(values[start:end])
+    return levels
 
 
 def fit_shifts(values: Array, shifts: list[Shift]) -> Array:
@@ -56,12 +46,12 @@ def fit_shifts(values: Array, shifts: list[Shift]) -> Array:
     return np.interp(np.arange(len(values)), knots, levels)
 
 
-def _hidden_slope(values: Array) -> int | None:
+def hidden_slope(values: Array) -> int | None:
     """The middle of a drift in which no step holds: to a step, a slope is correlated noise."""
     size = len(values)
     if size <= 2 * SHORTEST_DRIFT:
         return None
-    ranks, needed = standard_ranks(values), critical_score(size)
+    ranks, needed = standard_ranks(values), float(critical_score(size))
     before = np.arange(1, size)
     as_step = (np.abs(np.cumsum(ranks)[:-1]) / np.sqrt(before * (size - before) / size)).max()
     # Taken for a step, a slope keeps most of its score, unless it is too short to score much.
@@ -77,7 +67,7 @@ def _hidden_slope(values: Array) -> int | None:
     return (slope.start + slope.end + 1) // 2 if holds else None
 
 
-def _explain(values: Array, steps: list[Shift], start: int, end: int) -> list[Shift]:
+def explain(values: Array, steps: list[Shift], start: int, end: int) -> list[Shift]:
     """Steps in one direction are one drift, or else the largest is real and parts the others."""
     if not steps:
         return []
@@ -93,8 +83,8 @@ def _explain(values: Array, steps: list[Shift], start: int, end: int) -> list[Sh
             return [slope._replace(start=start + slope.start, end=start + slope.end)]
     largest = max(range(len(steps)), key=lambda i: abs(steps[i].after - steps[i].before))
     cut = steps[largest].end
-    earlier = _explain(values, steps[:largest], start, cut)
-    later = _explain(values, steps[largest + 1 :], cut, end)
+    earlier = explain(values, steps[:largest], start, cut)
+    later = explain(values, steps[largest + 1 :], cut, end)
     # Beside a drift, the level at the step is the drift's end, and not a median along it.
     step = steps[largest]
     if earlier:

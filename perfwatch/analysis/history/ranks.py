@@ -1,11 +1,12 @@
 """Rank statistics of one series, quick on the short arrays that a search for steps looks at."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]
 
 CORRELATED_LAGS = 4
 

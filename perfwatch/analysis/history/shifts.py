@@ -1,26 +1,47 @@
-"""The steps and drifts of all series of one machine, with their common noise taken out.
+"""From cuts to steps and drifts that agree with the values as they were measured.
 
 Tables have a row for each commit and a column for each series. They hold logs, and NaN for gaps.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from perfwatch.analysis.history.common_noise import CommonNoise, column_medians
-from perfwatch.analysis.history.drift import Shift, find_shifts, fit_shifts
-from perfwatch.analysis.history.ranks import Array, rank_score
-from perfwatch.analysis.history.steps import SHORTEST_LEVEL, plausible_cuts
+from perfwatch.analysis.history.candidates import SHORT_SHARE, SHORTEST_LEVEL
+from perfwatch.analysis.history.drift import SHORTEST_DRIFT, Shift, explain
+from perfwatch.analysis.history.latest import latest_jumps
+from perfwatch.analysis.history.ranks import Array
+from perfwatch.analysis.history.search import Block, Cuts, Values, search
+from perfwatch.analysis.history.stretches import (
+    NEAR,
+    TINY,
+    Indices,
+    Mask,
+    centred,
+    gaps,
+    gather,
+    likelihoods,
+    medians,
+    quantiles,
+)
 
-# Hosts differ in more than one way (cores, memory, disk), and benchmarks feel each differently.
-MAX_FACTORS = 3
-# Twice the log likelihood by which the values as measured may contradict a shift.
+# A level is taken from so many values beside its step at most, and then changes no more.
+REACH = 96
+# A jump is plain, whatever the noise elsewhere, if all values near it are this far apart.
+PLAIN_GAP = math.log(1.4)
+# No step is reported where the medians of the values near it move the other way by this much.
+CONTRARY_MOVE = math.log(1.09)
+# Twice the log likelihood by which the measured levels may speak against a step.
 MAX_CONTRARY_EVIDENCE = 3.0
-# Where this share of the series shifts at once, common noise cannot be told from a real
-# shift. One must then reach this rank score in the values as measured.
-WIDESPREAD_SHARE, WIDESPREAD_SCORE = 0.35, 3.0
+# The score that a cut in the measured values must keep beside one in the cleaned values.
+SEPARATE_SCORE = 3.5
+# A step could as well be at any position whose log likelihood is lower by less than this.
+PLAUSIBLE_COST = 3.0
+# By this much log likelihood a slope must beat a lone step, or one of several, to be looked into.
+LONE_SLOPE_GAIN, CHAIN_SLOPE_GAIN = 2.0, -3.0
 
 
 class LocatedShift(NamedTuple):
@@ -29,96 +50,170 @@ class LocatedShift(NamedTuple):
     shift: Shift
     earliest: int
     latest: int
+    confirmed: bool = True
 
 
-# `find_shifts` for each series. It is most of the work, so a caller may share it out.
-Search = Callable[[Sequence[Array]], list[list[Shift]]]
+class Found(NamedTuple):
+    shifts: list[list[LocatedShift]]  # for each column, in order
+    blocks: list[Block]  # for a later search to go on from
 
 
-def search_serially(series: Sequence[Array]) -> list[list[Shift]]:
-    return list(map(find_shifts, series))
+def find_all_shifts(logs: Array, earlier: Sequence[Block] = ()) -> Found:
+    values = Values(logs)
+    cuts, blocks = search(values, earlier)
+    found = list(_Steps(values, cuts).shifts())
+    ends = np.array([located.shift.end for located in found], np.intp)
+    found += (LocatedShift(one, one.end, one.end, False) for one in latest_jumps(values, ends))
+    by_column: list[list[LocatedShift]] = [[] for _ in range(logs.shape[1])]
+    for shift, earliest, latest, confirmed in found:
+        start, end, *places = values.rows[[shift.start, shift.end, earliest, latest]].tolist()
+        located = LocatedShift(Shift(start, end, *shift[2:]), places[0], places[1], confirmed)
+        by_column[shift.end // values.width].append(located)
+    return Found(by_column, blocks)
 
 
-def find_all_shifts(logs: Array, search: Search = search_serially) -> list[list[LocatedShift]]:
-    """Each column's shifts, in order."""
-    cleaned = _without_common_noise(logs, search)
-    found = search([_known(values) for values in cleaned.T])
-    columns = list(map(_SeriesShifts, cleaned.T, logs.T, found))
-    shifting = np.zeros(len(logs))
-    for column in columns if cleaned is not logs else ():
-        for shift in column.shifts:
-            shifting[column.rows[shift.start] : column.rows[shift.end] + 1] += 1
-    is_widespread = shifting > WIDESPREAD_SHARE * (~np.isnan(logs)).sum(axis=1)
-    return [list(column.located(is_widespread)) for column in columns]
+def _plain_jumps(values: Values) -> Indices:
+    cuts = np.flatnonzero(np.abs(np.diff(values.measured)) > PLAIN_GAP) + 1
+    owner = cuts // values.width
+    cuts = cuts[(cuts >= values.first[owner] + NEAR) & (cuts <= values.end[owner] - NEAR)]
+    return np.compress(gaps(values.measured, cuts - NEAR, cuts, cuts + NEAR)[0] > PLAIN_GAP, cuts)
 
 
-def find_own_shifts(values: Array) -> list[LocatedShift]:
-    """The shifts of one column that shares no noise with others. It need not hold logs."""
-    column = _SeriesShifts(values, values, find_shifts(_known(values)))
-    return list(column.located(np.zeros(len(values), np.bool_)))
+def _apart_from(cuts: Indices, others: Indices) -> Indices:
+    near = others.searchsorted(cuts + SHORTEST_LEVEL) - others.searchsorted(
+        cuts - SHORTEST_LEVEL, "right"
+    )
+    return np.compress(near == 0, cuts)
 
 
-def _known(values: Array) -> Array:
-    return values[~np.isnan(values)]
+class _Steps:
+    """The cuts of both searches as one list. Each is judged by the values that it was found in."""
 
+    def __init__(self, values: Values, cuts: Cuts) -> None:
+        self._values, self._plain = values, _plain_jumps(values)
+        self._own = _apart_from(cuts.cleaned, self._plain)
+        held = np.union1d(self._own, self._plain)
+        self._cuts = np.union1d(held, _apart_from(cuts.measured, held))
+        self._cuts = self._cuts[np.isin(self._cuts, held) | self._is_separate(held)]
 
-class _SeriesShifts:
-    """One series, without the common noise and as it was measured."""
+    def _bounds(self, starts: Indices, ends: Indices) -> tuple[Indices, Indices]:
+        """Where the level before each shift starts, and where the one after it ends."""
+        values, owner = self._values, ends // self._values.width
+        start = np.maximum(
+            np.append(0, ends[:-1]), np.maximum(values.first[owner], starts + 1 - REACH)
+        )
+        stop = np.append(starts[1:] + 1, values.measured.size)[: len(ends)]
+        return start, np.minimum(stop, np.minimum(values.end[owner], ends + REACH))
 
-    def __init__(self, cleaned: Array, measured: Array, shifts: list[Shift]) -> None:
-        self._cleaned, self._measured = cleaned, measured
-        self.rows = np.flatnonzero(~np.isnan(cleaned)).astype(np.int32)
-        self.shifts = shifts
+    def _near_levels(self, starts: Indices, ends: Indices) -> tuple[Array, Array]:
+        """The medians of the measured values just before each shift, and just after it."""
+        values, owner = self._values, ends // self._values.width
+        first, end = (
+            np.maximum(starts + 1 - NEAR, values.first[owner]),
+            np.minimum(ends + NEAR, values.end[owner]),
+        )
+        return medians(values.measured, first, starts + 1), medians(values.measured, ends, end)
 
-    def located(self, is_widespread: NDArray[np.bool_]) -> Iterator[LocatedShift]:
-        """The shifts that the values as measured confirm."""
-        rows, shifts = self.rows, self.shifts
-        cleaned, measured = self._cleaned[rows], self._measured[rows]
-        residuals = measured - fit_shifts(measured, shifts) if shifts else measured
-        for index, shift in enumerate(shifts):
-            start = min(shifts[index - 1].end, shift.start) if index else 0
-            end = shifts[index + 1].start if index + 1 < len(shifts) else len(rows) - 1
-            around = slice(start, max(end, shift.end) + 1)
-            cut = (shift.start + shift.end + 1) // 2 - start
-            score = rank_score(measured[around], cut)
-            if rank_score(residuals[around], cut) ** 2 - score**2 >= MAX_CONTRARY_EVIDENCE:
+    def _is_separate(self, held: Indices) -> Mask:
+        """Both searches find most steps, a few commits apart. The cleaned values know better."""
+        cuts = self._cuts
+        start, end = self._bounds(cuts - 1, cuts)
+        sizes, left = end - start, cuts - start
+        sums = np.cumsum(centred(gather(self._values.measured, start, end), sizes), axis=1)
+        score = np.abs(sums[np.arange(len(cuts)), left - 1]) / np.sqrt(left * (end - cuts) / sizes)
+        is_alone = ~(np.isin(start, held) | np.isin(end, held))
+        holds: Mask = score > np.minimum(SEPARATE_SCORE, SHORT_SHARE * np.sqrt(sizes))
+        return is_alone | holds
+
+    def shifts(self) -> Iterator[LocatedShift]:
+        """Their indices are still those of the values."""
+        values, cuts = self._values, self._cuts
+        if not cuts.size:
+            return
+        start, end = self._bounds(cuts - 1, cuts)
+        is_own, is_plain = np.isin(cuts, self._own), np.isin(cuts, self._plain)
+        rows = gather(values.cleaned, start, end)
+        rows[~is_own] = gather(values.measured, start, end)[~is_own]
+        is_after = np.arange(rows.shape[1]) >= (cuts - start)[:, None]
+        [before] = quantiles(np.where(is_after, np.nan, rows), cuts - start, 0.5)
+        [after] = quantiles(np.where(is_after, rows, np.nan), end - cuts, 0.5)
+        near_before, near_after = self._near_levels(cuts - 1, cuts)
+        # In a series that wanders, the medians of long stretches can miss a plain jump.
+        is_hidden = is_plain & ((after - before) * np.sign(near_after - near_before) < PLAIN_GAP)
+        before[is_hidden], after[is_hidden] = near_before[is_hidden], near_after[is_hidden]
+        weights = np.where(is_own[:, None], gather(values.weights, start, end), 1)
+        is_plausible = likelihoods(rows, weights, before, after, 1) >= -PLAUSIBLE_COST
+        is_plausible[is_plain] = False
+        is_plausible[np.arange(len(cuts)), cuts - start - 1] = True
+        earliest = start + 1 + is_plausible.argmax(axis=1)
+        latest = start + rows.shape[1] - is_plausible[:, ::-1].argmax(axis=1)
+        places = dict(
+            zip(cuts.tolist(), zip(earliest.tolist(), latest.tolist(), strict=True), strict=True)
+        )
+        steps = list(
+            map(Shift, (cuts - 1).tolist(), cuts.tolist(), before.tolist(), after.tolist())
+        )
+        gains = np.where(is_plain, -np.inf, _slope_gains(rows, cuts - start, before, after))
+        shifts = self._measured(list(self._with_drifts(steps, start, end, gains, is_own)))
+        for shift in shifts:
+            first, last = (shift.start + 1, shift.end) if shift.is_drift else places[shift.end]
+            yield LocatedShift(shift, first, last)
+
+    def _with_drifts(
+        self, steps: list[Shift], start: Indices, end: Indices, gains: Array, is_own: Mask
+    ) -> Iterator[Shift]:
+        """Steps in one direction, each within reach of the next, may be one slope."""
+        rises = np.array([step.after > step.before for step in steps])
+        is_joined = (end[:-1] == self._cuts[1:]) & (rises[1:] == rises[:-1])
+        is_joined &= np.isfinite(gains[1:] + gains[:-1])
+        for first, stop in pairwise([0, *(np.flatnonzero(~is_joined) + 1).tolist(), len(steps)]):
+            needed = LONE_SLOPE_GAIN if stop - first == 1 else CHAIN_SLOPE_GAIN
+            if max(gains[first:stop]) < needed:
+                yield from steps[first:stop]
                 continue
-            first, last = shift.start + 1 - start, shift.end - start
-            if not shift.is_drift:
-                first, last = plausible_cuts(cleaned[around], cut)
-            earliest, latest = int(rows[start + first]), int(rows[start + last])
-            # Short levels cannot score much, even where they do not overlap at all.
-            max_score = rank_score(np.arange(len(measured[around]), dtype=np.float64), cut)
-            if (
-                score < min(WIDESPREAD_SCORE, 0.9 * max_score)
-                and is_widespread[earliest : latest + 1].any()
-            ):
-                continue
-            in_table = shift._replace(start=int(rows[shift.start]), end=int(rows[shift.end]))
-            yield LocatedShift(in_table, earliest, latest)
+            values = self._values.cleaned if is_own[first:stop].any() else self._values.measured
+            yield from explain(values, steps[first:stop], int(start[first]), int(end[stop - 1]))
+
+    def _measured(self, shifts: list[Shift]) -> Iterator[Shift]:
+        """With levels that were measured, and without those that the measured values deny."""
+        values = self._values
+        starts, ends = np.array([shift[:2] for shift in shifts]).T
+        fitted = np.array([shift[2:4] for shift in shifts]).T
+        start, end = self._bounds(starts, ends)
+        # Beside a drift a level may be a single value, or none.
+        sides = [(np.minimum(start, starts), starts + 1), (ends, np.maximum(end, ends + 1))]
+        levels, middles, variance = [], [], np.full(len(shifts), TINY)
+        for (first, stop), level in zip(sides, fitted, strict=True):
+            rows, sizes = gather(values.measured, first, stop), stop - first
+            low, middle, high = quantiles(rows, sizes, 0.25, 0.5, 0.75)
+            levels.append(np.clip(level, low, high))
+            middles.append(middle)
+            # That of a median, from the quartiles.
+            variance += (high - low) ** 2 / sizes
+        size, seen = fitted[1] - fitted[0], middles[1] - middles[0]
+        is_denied = ((size - seen) ** 2 - seen**2) / variance > MAX_CONTRARY_EVIDENCE
+        is_denied |= (levels[1] - levels[0]) * size <= 0
+        near_before, near_after = self._near_levels(starts, ends)
+        is_denied |= (near_before - near_after) * np.sign(size) > CONTRARY_MOVE
+        is_plain = np.isin(ends, self._plain)
+        for shift, before, after, plain, denied in zip(
+            shifts, *levels, is_plain, is_denied, strict=True
+        ):
+            if plain or not denied:
+                yield shift if plain else shift._replace(before=float(before), after=float(after))
 
 
-def _without_common_noise(logs: Array, search: Search) -> Array:
-    if len(logs) < 2 * SHORTEST_LEVEL:
-        return logs
-    # A series' own steps must not pass for noise. One factor is hard to mislead, so it finds them.
-    noise = CommonNoise(logs, 1)
-    if not noise.count:
-        return logs
-    levels = _levels(logs - noise.effect(noise.factors(logs - column_medians(logs))), search)
-    noise = CommonNoise(logs, MAX_FACTORS)
-    if not noise.count:
-        return logs
-    factors = noise.without_leaks(noise.factors(logs - levels), logs)
-    # What lasts in a factor is a shift of everything: a finding, and not noise.
-    factors[np.isnan(logs).all(axis=1)] = np.nan
-    return logs - noise.effect(factors - _levels(factors, search))
+def _slope_gains(rows: Array, cut: Indices, before: Array, after: Array) -> Array:
+    """In log likelihood, how much better than each step the best slope through its middle fits."""
+    offsets = np.arange(rows.shape[1]) + 0.5 - cut[:, None]
+    above, size = rows - before[:, None], (after - before)[:, None]
 
+    def cost(width: float) -> Array:
+        shape = np.clip(offsets / width + 0.5, 0, 1)
+        total: Array = np.nansum(np.abs(above - size * shape), axis=1)
+        return total + TINY
 
-def _levels(table: Array, search: Search) -> Array:
-    levels = np.full_like(table, np.nan)
-    series = [_known(values) for values in table.T]
-    for column, (values, shifts) in enumerate(zip(series, search(series), strict=True)):
-        if values.size:
-            levels[~np.isnan(table[:, column]), column] = fit_shifts(values, shifts)
-    return levels
+    widths = [SHORTEST_DRIFT * 2**power for power in range(4)]
+    sizes = (~np.isnan(rows)).sum(axis=1)
+    gains: Array = sizes * np.log(cost(1) / np.min([cost(width) for width in widths], axis=0))
+    return gains

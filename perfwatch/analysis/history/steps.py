@@ -1,210 +1,224 @@
-"""Where one series changes its level. Its values are logs, in order, with none missing.
+"""Which cuts hold. Each row of a table has a series' latest values, and then at least one NaN.
 
-The series is cut wherever ranks hint at a step, and the cuts that do not hold are then dropped.
+A cut is the index of a new level's first value, in the table's rows laid end to end.
 """
 
-import math
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from perfwatch.analysis.history.ranks import (
-    Array,
-    inflation,
-    median,
-    rank_score,
-    ranks_in,
-    standard_ranks,
+from perfwatch.analysis.history.candidates import SHORTEST_LEVEL, critical_score, find_candidates
+from perfwatch.analysis.history.drift import hidden_slope
+from perfwatch.analysis.history.ranks import CORRELATED_LAGS, Array
+from perfwatch.analysis.history.stretches import (
+    Indices,
+    Mask,
+    clipped,
+    gaps,
+    gather,
+    likelihoods,
+    medians,
+    padded,
+    quantiles,
+    row_products,
 )
 
-# One or two odd values in a row are common on a shared runner.
-SHORTEST_LEVEL = 3
-# So is a short slow period. If the series returns to its old level, the new one must last longer.
+# A short slow period is common too. If the series returns, the new level must last this long.
 SHORTEST_EXCURSION = 6
-CANDIDATE_SCORE = 2.7
-# Some position in a long stretch always scores that much. So one of this length is cut only if some
-# part of it comes within the slack of the critical score.
-LONG_STRETCH, CRITICAL_SLACK = 64, 0.6
-# The squared score that proves a step: BASE + PER_POSITION * log(positions searched).
-CRITICAL_BASE, CRITICAL_PER_POSITION = 15.0, 1.5
-# Ranks in the whole series' noise overrate a stretch that is noisier than the rest.
-DISCOUNT = 0.9
-# Ranks cannot prove a short level. A gap of this many median deviations can.
+# A cut that has held before is kept at a score that is lower by this much.
+HYSTERESIS = 0.2
+# It moves only to a position whose log likelihood is higher by this much.
+MOVE_COST = 1.0
+# Scores cannot prove a short level. A gap of this many median deviations can.
 CLEAR_GAP = 12.0
-# A step could as well be at any position whose fit is worse by less than this many mean deviations.
-PLAUSIBLE_COST = 3.0
+# Of clipped scores. Values that are mostly equal would otherwise prove any difference.
+LEAST_VARIANCE = 0.2
+# A slope hides its steps only if its quartiles are this many median jumps apart. Noise has 1.4.
+SLOPE_SPREAD = 2.5
+
+# `is_open`: it may move, or be dropped. `strength`: by how much it holds; below 0, it does not.
+_CUT = np.dtype(
+    [
+        ("at", "i8"),
+        ("is_open", "?"),
+        ("is_old", "?"),
+        ("strength", "f8"),
+        ("before", "f8"),
+        ("after", "f8"),
+    ]
+)
 
 
-def find_steps(values: Array) -> list[int]:
-    """The index of the first value of each new level."""
-    cuts = _candidates(values)
-    # Levels that are not real hide some of the noise, so it is measured again as they go.
-    while cuts:
-        kept = _prune(values, cuts)
-        if len(kept) == len(cuts):
-            return kept
-        cuts = kept
-    return []
+class _Noise(NamedTuple):
+    """What each series' deviations from its levels say about chance."""
+
+    deviation: Array  # the median one
+    variance: Array  # of their clipped scores
+    inflation: Array  # of a mean's variance, by the noise that neighbouring commits share
+    clear_gap: Array
 
 
-def fit_levels(values: Array, cuts: list[int]) -> Array:
-    """Each value's level: the median between the cuts around it."""
-    bounds = [0, *cuts, len(values)]
-    levels = np.empty_like(values)
-    for start, end in pairwise(bounds):
-        levels[start:end] = median(values[start:end])
-    return levels
+class StepFit:
+    """`weights` say how much each value counts in placing a cut. `margin` raises the bar."""
+
+    def __init__(self, table: Array, weights: Array, sizes: Indices, margin: float) -> None:
+        self._table, self._sizes, self._width, self._margin = table, sizes, table.shape[1], margin
+        self._values, self._weights = padded(table), padded(weights)
+        self._noise = _Noise(*np.ones((4, len(table)), table.dtype))
+        self._cuts: NDArray[np.void] = np.zeros(0, _CUT)
+        self._tried = np.empty(0, np.intp)
+
+    def candidates(self, known: Indices) -> Indices:
+        """After each series' last known cut."""
+        first = np.arange(len(self._table)) * self._width
+        start = first.copy()
+        np.maximum.at(start, known // self._width, known)
+        return find_candidates(self._values, start, first + self._sizes, self._margin)
+
+    def cuts(self, known: Indices, is_open: Mask) -> Indices:
+        """Those of an earlier search that are not open or still hold, and new ones after them."""
+        self._tried = np.concatenate((known, self.candidates(known)))
+        cuts = np.zeros(len(self._tried), _CUT)
+        cuts["at"], cuts["is_open"] = self._tried, True
+        cuts["is_open"][: len(known)], cuts["is_old"][: len(known)] = is_open, True
+        self._cuts = cuts[cuts["at"].argsort()]
+        self._prune()
+        return self._cuts["at"].copy()
+
+    def slopes(self) -> Indices:
+        """After `cuts`: a cut in the middle of each drift in which no step has held."""
+        first = np.arange(len(self._table)) * self._width
+        bounds = np.union1d(np.concatenate((first, first + self._sizes)), self._cuts["at"])
+        dropped = np.setdiff1d(self._tried, bounds)
+        after = np.unique(bounds.searchsorted(dropped))
+        starts, ends, found = bounds[after - 1], bounds[after], []
+        rows = gather(self._values, starts, ends)
+        low, high = quantiles(rows, ends - starts, 0.25, 0.75)
+        [jump] = quantiles(np.abs(np.diff(rows, append=np.nan)), ends - starts - 1, 0.5)
+        is_wide = high - low > SLOPE_SPREAD * jump
+        for start, end in zip(starts[is_wide].tolist(), ends[is_wide].tolist(), strict=True):
+            if (middle := hidden_slope(self._values[start:end].astype(np.float64))) is not None:
+                found.append(start + middle)
+        return np.array(found, np.intp)
+
+    def _prune(self) -> None:
+        """Drop the weakest cuts until each of the others holds against the levels beside it."""
+        changed = np.unique(self._cuts["at"][self._cuts["is_open"]] // self._width)
+        while changed.size:
+            cuts, series = self._cuts, self._cuts["at"] // self._width
+            chosen = np.flatnonzero(np.isin(series, changed))
+            # Levels that are not real hide some of the noise, so it is measured again as they go.
+            self._measure_noise(changed, cuts["at"][chosen])
+            self._place(chosen)
+            self._judge(chosen)
+            strength = np.where(self._is_brief(), -np.inf, cuts["strength"])
+            strength[~cuts["is_open"]] = np.inf
+            apart = np.diff(series) != 0
+            is_weakest = (
+                (strength < 0)
+                & np.append(True, apart | (strength[1:] < strength[:-1]))
+                & np.append(apart | (strength[:-1] <= strength[1:]), True)
+            )
+            self._cuts = cuts[~is_weakest]
+            changed = np.intersect1d(series[is_weakest], series[~is_weakest & cuts["is_open"]])
+
+    def _bounds(self, chosen: Indices | slice) -> tuple[Indices, Indices, Indices]:
+        """Where the level before each cut starts, the cut, and where the level after it ends."""
+        at = self._cuts["at"]
+        series = at // self._width
+        first = series * self._width
+        start = np.maximum(np.append(0, at[:-1]), first)
+        end = np.minimum(np.append(at[1:], self._values.size), first + self._sizes[series])
+        return start[chosen], at[chosen], end[chosen]
+
+    def _measure_noise(self, series: Indices, cuts: Indices) -> None:
+        width, sizes = self._width, self._sizes[series]
+        start = np.sort(np.concatenate((series * width, cuts)))
+        owner = start // width
+        stop = np.minimum(np.append(start[1:], self._values.size), (owner + 1) * width)
+        levels = medians(self._values, start, np.minimum(stop, owner * width + self._sizes[owner]))
+        residuals = self._table[series] - np.repeat(levels, stop - start).reshape(-1, width)
+        distances = np.abs(residuals)
+        [deviation] = quantiles(distances, sizes, 0.5)
+        scores = clipped(residuals, np.zeros_like(deviation), deviation)
+        power = row_products(scores, scores) + 1e-9
+        lags = range(1, CORRELATED_LAGS + 1)
+        shared = sum(row_products(scores[:, lag:], scores[:, :-lag]) for lag in lags)
+        excess = np.maximum(0, 2 * shared / power)
+        # Each of the fitted levels has soaked up some of the correlation.
+        hidden = np.minimum(1, (2 * CORRELATED_LAGS + 1) * np.bincount(owner)[series] / sizes)
+        twice_in_a_row = np.fmax.reduce(np.minimum(distances[:, 1:], distances[:, :-1]), axis=1)
+        noise = self._noise
+        noise.deviation[series], noise.variance[series] = deviation, power / sizes
+        noise.inflation[series] = (1 + excess) * (1 + np.minimum(1, excess) * hidden)
+        noise.clear_gap[series] = np.maximum(CLEAR_GAP * deviation, twice_in_a_row)
+
+    def _measure_levels(self, chosen: Indices) -> tuple[Array, Array]:
+        start, cut, end = self._bounds(chosen)
+        before, after = medians(self._values, np.append(start, cut), np.append(cut, end)).reshape(
+            2, -1
+        )
+        self._cuts["before"][chosen], self._cuts["after"][chosen] = before, after
+        return before, after
+
+    def _place(self, chosen: Indices) -> None:
+        """Move each open cut to the median of its possible positions."""
+        start, cut, end = self._bounds(chosen)
+        rows, weights = gather(self._values, start, end), gather(self._weights, start, end)
+        logs = likelihoods(rows, weights, *self._measure_levels(chosen), SHORTEST_LEVEL)
+        chances = np.cumsum(np.exp(logs), axis=1)
+        best, each = (chances < chances[:, -1:] / 2).sum(axis=1), np.arange(len(chosen))
+        is_better = logs[each, best] > logs[each, cut - start - 1] + MOVE_COST
+        cuts = self._cuts[chosen]
+        moved = np.where(cuts["is_open"] & (is_better | ~cuts["is_old"]), start + 1 + best, cut)
+        # Two neighbours that move towards each other may not meet.
+        clash = (np.diff(moved) < SHORTEST_LEVEL) & (moved[1:] < cut[1:])
+        moved[1:][clash] = cut[1:][clash]
+        self._cuts["at"][chosen] = moved
+        if (moved != cut).any():
+            self._measure_levels(chosen)
+
+    def _judge(self, chosen: Indices) -> None:
+        values, cuts = self._values, self._cuts[chosen]
+        start, cut, end = self._bounds(chosen)
+        series, before, after = cut // self._width, cuts["before"], cuts["after"]
+        noise = _Noise(*(field[series] for field in self._noise))
+        bar = critical_score(self._sizes[series] / np.minimum(cut - start, end - cut))
+        bar += self._margin - HYSTERESIS * cuts["is_old"]
+        strength = _scores(gather(values, start, end), cut - start, end - start, noise) - bar
+        # Where the bar is raised the common noise is still in, whose slow periods are short.
+        if self._margin:
+            strength[np.minimum(cut - start, end - cut) < SHORTEST_EXCURSION] = -np.inf
+        gap, spread = gaps(values, start, cut, end)
+        strength[(gap > 2 * spread) & (gap > noise.clear_gap)] = np.inf
+        # A level may have reached its least length only by taking a value from the other.
+        first, last = values[cut], values[cut - 1]
+        took_first = (end - cut == SHORTEST_LEVEL) & (abs(first - before) < abs(first - after))
+        took_last = (cut - start == SHORTEST_LEVEL) & (abs(last - after) < abs(last - before))
+        self._cuts["strength"][chosen] = np.where(took_first | took_last, -np.inf, strength)
+
+    def _is_brief(self) -> Mask:
+        """Whether a cut starts or ends a short level, after which the series is back."""
+        start, cut, end = self._bounds(slice(None))
+        before, after = self._cuts["before"], self._cuts["after"]
+        returns = (end[:-1] == cut[1:]) & (np.diff(cut) < SHORTEST_EXCURSION)
+        returns &= abs(after[1:] - before[:-1]) < abs(after[:-1] - before[:-1]) / 2
+        # In a long history, a few odd first values are more likely the end of an excursion.
+        shortest = np.minimum(SHORTEST_EXCURSION, self._sizes[cut // self._width] / 10)
+        is_brief: Mask = (start % self._width == 0) & (cut - start < shortest)
+        is_brief[:-1] |= returns
+        is_brief[1:] |= returns
+        return is_brief
 
 
-def critical_score(positions: float) -> float:
-    return math.sqrt(CRITICAL_BASE + CRITICAL_PER_POSITION * math.log(positions))
-
-
-def plausible_cuts(values: Array, cut: int) -> tuple[int, int]:
-    """The first and the last position at which the one step of `values` could be."""
-    costs = _costs(values, cut)
-    deviation = float(np.abs(values - fit_levels(values, [cut])).mean())
-    positions = np.flatnonzero(costs[:-1] <= costs[cut - 1] + PLAUSIBLE_COST * deviation) + 1
-    return int(positions[0]), int(positions[-1])
-
-
-def _candidates(values: Array) -> list[int]:
-    cuts, pending = [], [(0, len(values))]
-    while pending:
-        start, end = pending.pop()
-        part = values[start:end]
-        if len(part) < 2 * SHORTEST_LEVEL:
-            continue
-        sums = np.concatenate(([0.0], np.cumsum(standard_ranks(part))))
-        is_hopeless = len(part) >= LONG_STRETCH and not _is_nearly_significant(sums)
-        cut, score = (0, 0.0) if is_hopeless else _best_cut(part, sums)
-        # n values can score sqrt(3n / 4) at most.
-        if score < min(CANDIDATE_SCORE, 0.7 * math.sqrt(len(part))):
-            jumps = np.abs(np.diff(part))[SHORTEST_LEVEL - 1 : len(part) - SHORTEST_LEVEL]
-            widest = (np.argsort(-jumps)[:4] + SHORTEST_LEVEL).tolist()
-            cut = next((position for position in widest if _gap(part, position)), 0)
-        if cut:
-            cuts.append(start + cut)
-            pending += [(start, start + cut), (start + cut, end)]
-    return sorted(cuts)
-
-
-def _is_nearly_significant(sums: Array) -> bool:
-    """Whether a beginning, or any window, stands out from the rest. `sums` are of the ranks."""
-    size = len(sums) - 1
-    cuts = np.arange(1, size)
-    if (sums[1:-1] ** 2 * size / (cuts * (size - cuts))).max() > (
-        critical_score(2) - CRITICAL_SLACK
-    ) ** 2:
-        return True
-    width = SHORTEST_EXCURSION
-    while width < size / 2:
-        score = np.abs(sums[width:] - sums[:-width]).max() / math.sqrt(width * (1 - width / size))
-        if score > critical_score(size / width) - CRITICAL_SLACK:
-            return True
-        width += width // 2
-    return False
-
-
-def _best_cut(values: Array, sums: Array) -> tuple[int, float]:
-    """The position where ranks differ most between two windows, of any width, that meet there."""
-    size = len(values)
-    cuts = np.arange(SHORTEST_LEVEL, size - SHORTEST_LEVEL + 1)
-    widths = -(-size // 2 ** np.arange(size.bit_length() - 2))[:, None]
-    left, right = np.minimum(widths, cuts), np.minimum(widths, size - cuts)
-    at = sums[cuts]
-    difference = (sums[cuts + right] - at) / right - (at - sums[cuts - left]) / left
-    scores = np.abs(difference) / np.sqrt(1 / left + 1 / right)
-    row, column = divmod(int(scores.argmax()), len(cuts))
-    cut = int(cuts[column])
-    start, end = cut - int(left[row, column]), cut + int(right[row, column])
-    return start + _refine(values[start:end], cut - start), float(scores[row, column])
-
-
-def _costs(values: Array, cut: int) -> Array:
-    """Item i is the absolute deviation from the two levels if they meet after value i."""
-    before, after = median(values[:cut]), median(values[cut:])
-    costs: Array = (np.abs(values - before) - np.abs(values - after)).cumsum()
-    return costs
-
-
-def _refine(values: Array, cut: int) -> int:
-    """Move a cut to where the absolute deviation is least."""
-    costs = _costs(values, cut)
-    best = int(costs[SHORTEST_LEVEL - 1 : len(values) - SHORTEST_LEVEL].argmin()) + SHORTEST_LEVEL
-    return best if costs[best - 1] < costs[cut - 1] else cut
-
-
-def _is_too_short(values: Array, cut: int) -> bool:
-    """Whether a level reaches its least length only by taking a value from the other."""
-    before, after = median(values[:cut]), median(values[cut:])
-    if len(values) - cut == SHORTEST_LEVEL:
-        return bool(abs(values[cut] - before) < abs(values[cut] - after))
-    return cut == SHORTEST_LEVEL and abs(values[cut - 1] - after) < abs(values[cut - 1] - before)
-
-
-def _gap(values: Array, cut: int) -> float:
-    """The clear space between the values on both sides of a cut; 0 unless each side is tight."""
-    near = 2 * SHORTEST_LEVEL
-    before, after = values[max(0, cut - near) : cut].tolist(), values[cut : cut + near].tolist()
-    gap: float = max(min(after) - max(before), min(before) - max(after))
-    return gap if gap > 2 * max(max(before) - min(before), max(after) - min(after)) else 0.0
-
-
-class _Noise:
-    """What a series' deviations from its levels say about chance."""
-
-    def __init__(self, values: Array, cuts: list[int]) -> None:
-        residuals = values - fit_levels(values, cuts)
-        self._ordered = np.sort(residuals)
-        self._inflation = inflation(residuals, len(cuts) + 1)
-        sizes = np.abs(residuals)
-        seen_twice_in_a_row = float(np.minimum(sizes[1:], sizes[:-1]).max())
-        self.clear_gap = max(CLEAR_GAP * median(sizes), seen_twice_in_a_row)
-
-    def score(self, values: Array, cut: int) -> float:
-        """How far the two sides of a cut lie apart, in standard deviations."""
-        size = len(values)
-        # Ranks among a few values are bounded. Ranks in the whole series' noise go further.
-        # Each side is sorted, since looking up values in order is several times as quick.
-        sides = np.concatenate((np.sort(values[:cut]), np.sort(values[cut:])))
-        ranks = ranks_in(self._ordered, sides - median(values))
-        left, right = float(ranks[:cut].sum()) / cut, float(ranks[cut:].sum()) / (size - cut)
-        within = (float(ranks @ ranks) - cut * left**2 - (size - cut) * right**2) / size
-        in_noise = abs(left - right) * math.sqrt(cut * (size - cut) / size / max(within, 1 / 12))
-        return max(rank_score(values, cut), DISCOUNT * in_noise) / math.sqrt(self._inflation)
-
-
-def _prune(values: Array, cuts: list[int]) -> list[int]:
-    """Drop the weakest cut until each of the others holds against the levels beside it."""
-    noise, bounds = _Noise(values, cuts), [0, *cuts, len(values)]
-
-    def is_brief_excursion(level: int) -> bool:
-        if level == 0:
-            # In a long history, a few odd first values are more likely the end of an excursion.
-            return bounds[1] < min(SHORTEST_EXCURSION, len(values) / 10)
-        around = bounds[level - 1 : level + 3]
-        if len(around) < 4 or around[2] - around[1] >= SHORTEST_EXCURSION:
-            return False
-        before, during, after = (median(values[a:b]) for a, b in pairwise(around))
-        return abs(after - before) < abs(during - before) / 2
-
-    def settle(index: int) -> float:
-        """Place a cut anew, and say by how much it holds."""
-        start, end = bounds[index - 1], bounds[index + 1]
-        part = values[start:end]
-        cut = _refine(part, bounds[index] - start)
-        bounds[index] = start + cut
-        if is_brief_excursion(index - 1) or is_brief_excursion(index) or _is_too_short(part, cut):
-            return -1.0
-        if _gap(part, cut) > noise.clear_gap:
-            return math.inf
-        return noise.score(part, cut) - critical_score(len(values) / min(cut, len(part) - cut))
-
-    margins = [settle(index) for index in range(1, len(bounds) - 1)]
-    while margins and min(margins) < 0:
-        weakest = margins.index(min(margins))
-        del margins[weakest], bounds[weakest + 1]
-        for index in range(max(0, weakest - 2), min(weakest + 2, len(margins))):
-            margins[index] = settle(index + 1)
-    return bounds[1:-1]
+def _scores(rows: Array, cut: Indices, sizes: Indices, noise: _Noise) -> Array:
+    """How far the two sides of each cut lie apart, in standard deviations."""
+    scores = clipped(rows, quantiles(rows, sizes, 0.5)[0], noise.deviation)
+    sums = np.cumsum(scores, axis=1)
+    first = sums[np.arange(len(rows)), cut - 1]
+    left, right = first / cut, (sums[:, -1] - first) / (sizes - cut)
+    within = (row_products(scores, scores) - cut * left**2 - (sizes - cut) * right**2) / sizes
+    variance = np.maximum(within, np.maximum(noise.variance, LEAST_VARIANCE)) * noise.inflation
+    found: Array = abs(left - right) * np.sqrt(cut * (sizes - cut) / sizes / variance)
+    return found

@@ -1,0 +1,51 @@
+"""Jumps in a series' last few values: too few for a step, but far outside its noise."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from perfwatch.analysis.history.candidates import SHORTEST_LEVEL
+from perfwatch.analysis.history.drift import Shift
+from perfwatch.analysis.history.ranks import median
+from perfwatch.analysis.history.search import Values
+from perfwatch.analysis.history.steps import SHORTEST_EXCURSION
+from perfwatch.analysis.history.stretches import Indices, gather
+
+LATEST = SHORTEST_EXCURSION - 1
+# So many earlier values show how far the series has jumped by chance.
+EARLIER = 150
+# A jump must be this many times the largest of those, and of most other series' largest too,
+# since a spike may not have come to this series yet.
+OWN_FACTOR, SUITE_FACTOR, SUITE_SHARE = 2.0, 1.5, 0.75
+# And it must be this large, unless the series has never varied.
+SMALLEST = math.log(1.2)
+
+
+def latest_jumps(values: Values, steps: Indices) -> Iterator[Shift]:
+    """`steps` are the known ones' ends, in order. All indices are those of `values`."""
+    is_current = values.is_known[-LATEST:].any(axis=0) & (
+        values.end - values.first > SHORTEST_LEVEL
+    )
+    first, end = values.first[is_current], values.end[is_current]
+    if not first.size:
+        return
+    start = np.maximum(first, end - EARLIER - LATEST)
+    jumps = np.fmax(np.abs(np.diff(gather(values.measured, start, end))), 0)
+    row = start.searchsorted(steps, "right") - 1
+    is_inside = (row >= 0) & (steps > start[row]) & (steps < end[row])
+    jumps[row[is_inside], (steps - start[row] - 1)[is_inside]] = 0
+    # The level since the last step must be known, too.
+    since = np.maximum(start, np.append(0, steps)[steps.searchsorted(end)])
+    cuts = start[:, None] + 1 + np.arange(jumps.shape[1])
+    is_late = cuts >= np.maximum(end - LATEST, since + SHORTEST_LEVEL)[:, None]
+    best, each = (jumps * is_late).argmax(axis=1), np.arange(len(first))
+    largest = (jumps * (np.arange(jumps.shape[1]) < best[:, None])).max(axis=1)
+    earlier = (jumps * ~is_late).max(axis=1)
+    common = np.quantile(earlier[earlier > 0], SUITE_SHARE) if earlier.any() else 0
+    bars = np.maximum(OWN_FACTOR * largest, max(SUITE_FACTOR * common, SMALLEST)) * (largest > 0)
+    for one in np.flatnonzero((jumps * is_late)[each, best] > bars).tolist():
+        cut = int(cuts[one, best[one]])
+        level, latest = median(values.measured[since[one] : cut]), values.measured[cut : end[one]]
+        if max(latest.min() - level, level - latest.max()) > bars[one]:
+            yield Shift(cut - 1, cut, level, median(latest))

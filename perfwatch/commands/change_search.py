@@ -1,0 +1,175 @@
+"""Main's changes, from the statistics, git, the configuration, paired runs and earlier reports."""
+
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from perfwatch.analysis.history.candidates import SHORTEST_LEVEL
+from perfwatch.analysis.history.changes import ChangeFinder
+from perfwatch.analysis.history.checks import checked
+from perfwatch.analysis.history.drift import Shift
+from perfwatch.analysis.history.identity import first_id, followed, series_key
+from perfwatch.analysis.history.search import Block
+from perfwatch.model import Change, Changes, Edit, Row, case_key
+from perfwatch.model.history import History
+from perfwatch.project.config import Config, matches
+from perfwatch.store.cache import Cache, code_digest
+from perfwatch.store.database import Connection
+from perfwatch.store.reader import paired_rows, unnamed_pairs
+from perfwatch.store.timeline import Timeline
+
+_PUBLISHED = "published changes"
+
+
+class ChangeSearch:
+    """Add each history, and then finish."""
+
+    def __init__(
+        self, connection: Connection, timeline: Timeline, config: Config, kept: Cache
+    ) -> None:
+        self._timeline, self._config, self._cache = timeline, config, kept
+        self._describe = cache(timeline.describe)
+        self.commits = [self._describe(commit) for commit in timeline.commits()]
+        self._finder = ChangeFinder(config, self.commits)
+        self.activity, self._positions = self._finder.activity, self._finder.positions
+        self._pairs = [
+            ends for ends in unnamed_pairs(connection) if timeline.between(*ends) is not None
+        ]
+        self._rows = cache(lambda ends: self._by_series(paired_rows(connection, *ends)))
+        self._edits: set[Edit] = set()
+        self._series: set[object] = set()
+        self._longest = 0
+
+    def add(self, history: History) -> list[list[Shift]]:
+        """Returns every shift of each column, those under the threshold too."""
+        name = f"search {history.machine!r} {history.environment!r}"
+        earlier = _load_blocks(self._cache.read(name, code_digest()))
+        shifts, blocks = self._finder.add(history, earlier)
+        if blocks and not (len(blocks) == len(earlier) and blocks[-1] is earlier[-1]):
+            self._cache.write(name, code_digest(), _dump_blocks(blocks))
+        self._longest = max(self._longest, len(history.commits))
+        for column, (benchmark, params, unit) in enumerate(history.columns):
+            self._series.add(
+                (case_key(benchmark, params), unit, history.machine, history.environment)
+            )
+            for row in history.edits(column):
+                self._edits.add(Edit(benchmark=benchmark, commit=history.commits[row]))
+        return shifts
+
+    def finish(self) -> Changes:
+        found = [(self._completed(*one), one[1]) for one in self._finder.finish(self._checked)]
+        report = Changes(
+            changes=tuple(one for one, is_drift in found if not (is_drift or one.withdrawn)),
+            drifts=tuple(one for one, is_drift in found if is_drift),
+            withdrawn=tuple(one for one, _ in found if one.withdrawn),
+            edits=tuple(
+                sorted(self._edits, key=lambda e: (-self._positions[e.commit], e.benchmark))
+            ),
+            commits=len(self.commits),
+            notes=tuple(self._notes()),
+        )
+        try:
+            published = _reports().validate_json(
+                self._cache.read(_PUBLISHED, self._settings()) or ""
+            )
+        except ValidationError:
+            return report
+        return followed(
+            report,
+            published,
+            self._positions,
+            lambda one: series_key(one) in self._series,
+            datetime.now(UTC),
+        )
+
+    def record_published(self, report: Changes) -> None:
+        """Later reports keep its changes' identities, and say which of them they withdraw."""
+        self._cache.write(
+            _PUBLISHED, self._settings(), _reports().dump_json(report, exclude_defaults=True)
+        )
+
+    def _settings(self) -> object:
+        """With others a change would come or go, though no result said so."""
+        config = self._config
+        return config.threshold, config.overrides, config.renamed, config.machines
+
+    def _checked(self, step: Change) -> Change:
+        if not self._pairs or (between := self._timeline.between(*step.range)) is None:
+            return step
+        commits = (step.range[0], *between, step.range[1])
+        inside, key = set(commits), series_key(step)
+        within = (ends for ends in self._pairs if inside.issuperset(ends))
+        rows = {ends: row for ends in within if (row := self._rows(ends).get(key))}
+        return checked(step, commits, rows)
+
+    def _by_series(self, rows: Iterable[Row]) -> dict[object, Row]:
+        config = self._config
+        return {
+            (
+                case_key(*config.current_name(row.benchmark, row.params)),
+                row.unit,
+                config.machine_name(row.machine),
+                row.environment,
+            ): row
+            for row in rows
+        }
+
+    def _completed(self, change: Change, is_drift: bool) -> Change:
+        return replace(
+            change,
+            id=first_id(change, is_drift=is_drift),
+            date=self._timeline.date(change.commit),
+            unmeasured=self._timeline.between(change.previous_commit, change.commit),
+            accepted=self._acceptance(change, is_drift),
+        )
+
+    def _acceptance(self, change: Change, is_drift: bool) -> str | None:
+        """Any commit that could hold the change accepts it, measured or not."""
+        good, bad = change.range
+        measured = self.commits[self._positions[good] + 1 : self._positions[bad] + 1]
+        suspects = [*measured, *map(self._describe, self._timeline.between(good, bad) or ())]
+        for entry in self._config.accepted:
+            is_meant = matches(entry.pattern, change.benchmark, change.params)
+            if is_meant and any(map(entry.covers, suspects)):
+                return entry.reason
+        # A label accepts what one pull request cost, and a drift is the work of many.
+        labelled = (commit.accepted for commit in suspects if commit.accepted and not is_drift)
+        return next(labelled, None)
+
+    def _notes(self) -> Iterable[str]:
+        if not self.commits:
+            yield "No results of main are stored; run `perfwatch run` or `perfwatch ingest` first."
+        elif self._longest < 2 * SHORTEST_LEVEL:
+            yield (
+                f"A step needs {SHORTEST_LEVEL} commits on each side, and no machine has more than "
+                f"{self._longest}. If one machine has many names, join them in perfwatch.toml."
+            )
+        if left_out := self._timeline.left_out:
+            reasons = ", ".join(f"{number:,} {why}" for why, number in left_out.most_common())
+            total = left_out.total()
+            yield f"{total:,} {'run is' if total == 1 else 'runs are'} left out: {reasons}."
+
+
+@cache
+def _reports() -> TypeAdapter[Changes]:
+    return TypeAdapter(Changes)
+
+
+def _dump_blocks(blocks: Sequence[Block]) -> bytes:
+    stream = io.BytesIO()
+    for block in blocks:
+        for array in block:
+            np.save(stream, array)
+    return stream.getvalue()
+
+
+def _load_blocks(content: bytes | None) -> list[Block]:
+    stream, blocks = io.BytesIO(content or b""), []
+    while stream.tell() < len(content or b""):
+        blocks.append(Block(*(np.load(stream) for _ in Block._fields)))
+    return blocks
