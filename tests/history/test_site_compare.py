@@ -152,3 +152,12 @@ def test_it_says_where_compare_knows_more(visit, local, make, monkeypatch):  # n
     page.goto(f"{site}/{addresses.compare_page(make.commit(20), make.commit(21))}")
     page.get_by_role("link", name="see that comparison").click()
     expect(page.locator(".headline")).to_contain_text("Worse: 1 regressed")
+
+
+def test_two_environments_are_judged_at_their_last_common_commit(visit, local, make):  # noqa: F811
+    slower = make.run(1, make.result(value=3.0), environment="py3.13")
+    local.add(*map(make.run, range(3)), slower)
+    address = (perfwatch.publish("site").parent / addresses.COMPARE).resolve().as_uri()
+    page = visit(f"{address}#base-on=gpu,+py3.12&head-on=gpu,+py3.13")
+    expect(page.locator(".findings")).to_contain_text("3.0x slower")
+    expect(page.locator("#base-commit")).to_contain_text(make.commit(1)[:8])
