@@ -16,7 +16,7 @@ TRIALS, MAX_ROWS = 50, 400
 
 # From this many rounds, a program's slowdown of this many times the noise between its runs is
 # flagged nine times in ten. evaluation/programs.py shows it.
-NOISES_PROVEN = {8: 15, 11: 3.3, 16: 2.7, 24: 2}
+NOISES_PROVEN = {8: 15, 11: 3.3, 16: 2.7}
 
 
 def what_rounds_prove(rounds: int) -> str:
