@@ -10,6 +10,7 @@ import perfwatch
 from perfwatch import OperationError, Verdict
 from perfwatch.commands.doctor import _setup_checks
 from perfwatch.formats.comparison_file import format_json
+from perfwatch.measure.program.options import ProgramOptions
 from perfwatch.project import Project
 from perfwatch.report.site.addresses import comparison_image, comparison_page
 
@@ -233,7 +234,8 @@ def test_a_job_at_cscs_reports_to_github(github, bare_gitlab, original):
 
 
 def token_check():
-    return next(check for check in _setup_checks(Project.find(), None) if check.subject == "token")
+    checks = _setup_checks(Project.find(), ProgramOptions(), None)
+    return next(check for check in checks if check.subject == "token")
 
 
 def test_doctor_tries_a_token_without_writing(forge):
