@@ -27,7 +27,7 @@ test-gpu-sources: setup
 # Runs the CI files with act, gitlab-ci-local and Slurm. It needs root or sudo, and is no part of .ci/run.
 test-ci-files: setup
 	.ci/install-engines
-	CI=true .ci/without-network $(BIN)/python -m pytest -m ci_files tests/ci_files
+	CI=true .ci/without-network $(BIN)/python -m pytest -m ci_files
 
 # GPU is the extra that brings CuPy: cuda12, cuda13 or rocm.
 GPU ?= cuda12

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from perfwatch.commands.ingest import ingest as ingest
     from perfwatch.commands.init import init as init
     from perfwatch.commands.profile import profile as profile
+    from perfwatch.commands.prune import prune as prune
     from perfwatch.commands.publish import preview as preview
     from perfwatch.commands.publish import publish as publish
     from perfwatch.commands.run import run as run
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from perfwatch.model import Edit as Edit
     from perfwatch.model import MatchedTotal as MatchedTotal
     from perfwatch.model import Mover as Mover
+    from perfwatch.model import Place as Place
     from perfwatch.model import Profile as Profile
     from perfwatch.model import Result as Result
     from perfwatch.model import Row as Row
@@ -68,12 +70,13 @@ _NAMES = {
     "commands.ingest": "ingest Ingested",
     "commands.init": "init",
     "commands.profile": "profile",
+    "commands.prune": "prune",
     "commands.publish": "publish preview",
     "commands.run": "run",
     "model.diagnosis": "Initialised Diagnosis",
     "model.errors": "BuildError InputError OperationError PerfwatchError",
-    "model": "Bisection Cause Change Changes CodeCheck Comparison Edit MatchedTotal Mover Profile "
-    "Result Row RowCause Run Side Status Total Unmatched Verdict",
+    "model": "Bisection Cause Change Changes CodeCheck Comparison Edit MatchedTotal Mover Place "
+    "Profile Result Row RowCause Run Side Status Total Unmatched Verdict",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = list(_HOMES)

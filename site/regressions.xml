@@ -12,7 +12,7 @@
 {% set first, others = group.regressions[0], group.regressions | length - 1 %}
 <entry>
   <title>{{ group.title }}: {{ label(catalogue.series_of(first)) }} {{ changes.size(first) }}{{ " and {:,} more".format(others) if others }}{{ " (withdrawn)" if first.withdrawn else " (closed)" if not group.open else " (not yet confirmed)" if not first.confirmed }}</title>
-  <id>{{ identity(group.page) }}</id>
+  <id>{{ identity(names[group.page]) }}</id>
   <link rel="alternate" type="text/html" href="{{ base }}{{ group.page }}"/>
   <updated>{{ (group.updated or site.now).isoformat(timespec="seconds") }}</updated>
   <content type="text">{{ group.commit.hash[:8] }} {{ group.commit.subject }}{{ ", or {} before it".format(group.unmeasured | length | counted("unmeasured commit")) if group.unmeasured and not group.culprit }}

@@ -182,3 +182,15 @@ def comment(
     from perfwatch.commands.ci.comment import comment
 
     print(comment(folder, suite, config, has_own_runner=bool(runner), on_pages=pages, wait=wait))
+
+
+@group.command()
+def prune(config: Config = None) -> None:
+    """Delete the samples of old pull requests' runs. It rewrites the data branch's history.
+
+    Example: perfwatch ci prune
+    """
+    from perfwatch.commands.ci.prune import prune_stored
+    from perfwatch.report import count
+
+    print(f"Deleted the samples of {count(prune_stored(config), 'paired run')}.")

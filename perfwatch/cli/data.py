@@ -1,4 +1,4 @@
-"""`ingest` and `export`."""
+"""`ingest`, `export` and `prune`."""
 
 import sys
 from pathlib import Path
@@ -81,3 +81,15 @@ def export(
     else:
         written = export_runs(runs, db=db, config=config)
         print(f"Wrote {count(len(written), 'run file')} to {runs}.")
+
+
+def prune(db: Db = None, config: AsvConfig = None) -> None:
+    """Delete the samples of old pull requests' runs. Values, verdicts and main's results stay.
+
+    Old are those whose pages the site no longer keeps: see [site] comparisons.
+
+    Example: perfwatch prune
+    """
+    from perfwatch.commands.prune import prune
+
+    print(f"Deleted the samples of {count(prune(db=db, config=config), 'paired run')}.")

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from perfwatch.commands.change_search import ChangeSearch
-from perfwatch.model import Change, Changes
+from perfwatch.model import Change, Changes, Params
 from perfwatch.model.errors import InputError
 from perfwatch.project import Project
-from perfwatch.project.config import matches
+from perfwatch.project.config import Config, matches
 from perfwatch.store.cache import Cache
-from perfwatch.store.database import Location, read_database
+from perfwatch.store.database import Connection, Location, read_database
 from perfwatch.store.histories import HistoryLoader
 from perfwatch.store.timeline import Timeline
 
@@ -33,28 +33,35 @@ def changes(
         raise InputError(f"-b {error.pattern!r} is not a regular expression: {error}") from error
     project = Project.find(config)
     settings = project.config.with_threshold(threshold)
-    asked: set[str] = set()
     with read_database(db, project) as connection:
-        timeline = Timeline(connection, project)
-        # Series that were not asked for still show what noise the others share.
-        search = ChangeSearch(connection, timeline, settings, Cache.of(connection, project))
-        for history in HistoryLoader(connection, settings, timeline):
-            search.add(history)
-            asked.update(
-                name
-                for name, params, _ in history.columns
-                if any(matches(pattern, name, params) for pattern in patterns)
-            )
-        report = search.finish()
+        return find_changes(connection, project, settings, Cache.of(connection, project), patterns)
+
+
+def find_changes(
+    connection: Connection,
+    project: Project,
+    settings: Config,
+    cache: Cache,
+    patterns: Sequence[re.Pattern[str]] = (),
+) -> Changes:
+    def is_asked(benchmark: str, params: Params) -> bool:
+        return any(matches(pattern, benchmark, params) for pattern in patterns)
+
+    def chosen(found: tuple[Change, ...]) -> tuple[Change, ...]:
+        return tuple(change for change in found if is_asked(change.benchmark, change.params))
+
+    timeline, asked = Timeline(connection, project), set[str]()
+    # Series that were not asked for still show what noise the others share.
+    search = ChangeSearch(connection, timeline, settings, cache)
+    for history in HistoryLoader(connection, settings, timeline):
+        search.add(history)
+        asked.update(name for name, params, _ in history.columns if is_asked(name, params))
+    report = search.finish()
     if not patterns:
         return report
     if report.commits and not asked:
         listed = " or ".join(f"'{pattern.pattern}'" for pattern in patterns)
         raise InputError(f"no benchmark in main's history matches {listed}; check -b")
-
-    def chosen(found: tuple[Change, ...]) -> tuple[Change, ...]:
-        return tuple(c for c in found if any(matches(p, c.benchmark, c.params) for p in patterns))
-
     return replace(
         report,
         changes=chosen(report.changes),

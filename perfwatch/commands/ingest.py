@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from perfwatch.formats.sources import result_files
 from perfwatch.measure.progress import Progress
 from perfwatch.model.errors import InputError
 from perfwatch.project import Project
-from perfwatch.store.database import Location, open_database
+from perfwatch.store.database import Database, Location, open_database
 from perfwatch.store.ingestion import FileScanner, Options
 from perfwatch.store.writer import Entry, Writer
 
@@ -22,6 +22,7 @@ BATCH_RESULTS = 200_000
 BATCH_BYTES = 32 * 2**20
 BATCH_FILES = 2_000
 QUIET_SECONDS = 2  # shorter work shows no progress
+AS_THEY_ARE = Options(None, None, None, None)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,10 +58,23 @@ def ingest(
     project = Project.find(config)
     # A shell's `results/*` names asv's benchmarks.json along with the results.
     named = [Path(path) for path in paths if not is_companion(Path(path))] or map(Path, paths)
-    found = {path: list(result_files(path)) for path in named}
+    with open_database(db, project, create=True) as database:
+        return ingest_into(
+            database, project, named, Options(commit, label, machine, unit), progress
+        )
+
+
+def ingest_into(
+    database: Database,
+    project: Project,
+    paths: Iterable[Path],
+    options: Options = AS_THEY_ARE,
+    progress: bool = False,
+) -> Ingested:
+    found = {path: list(result_files(path)) for path in paths}
     total, started = sum(map(len, found.values())), time.monotonic()
-    with open_database(db, project, create=True) as database, _no_collector(), ExitStack() as end:
-        scanner = FileScanner(Options(commit, label, machine, unit), database, project)
+    with _no_collector(), ExitStack() as end:
+        scanner = FileScanner(options, database, project)
         writer, bar = Writer(database), Progress(quiet=not progress)
         end.callback(bar.end)
         for batch in _batches(new for path in found for new in scanner.read(path, found[path])):

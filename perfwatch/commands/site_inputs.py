@@ -17,13 +17,10 @@ from perfwatch.project.config.tables import Variant
 from perfwatch.report.site.any_commits import CommitDetails
 from perfwatch.report.site.series import Catalogue, Series, TestbedRuns
 from perfwatch.store.database import Connection
+from perfwatch.store.pruning import WHOLE_COMMITS, WHOLE_RESULTS
 from perfwatch.store.reader import runs_by_id, runs_with_label
 from perfwatch.store.sides import RECENT_COMMITS, Sides
 from perfwatch.store.timeline import Timeline
-
-# So many results are read whole for compare.html, and as many for each testbed's blueline.
-MOST_RESULTS = 10_000
-LEAST_COMMITS = 20
 
 
 def last_runs(connection: Connection, catalogue: Catalogue) -> dict[int, Run]:
@@ -72,7 +69,7 @@ def commit_details(
     def latest_runs() -> Iterator[tuple[int, Sequence[Run]]]:
         results = 0
         for taken, position in enumerate(reversed(positions)):
-            if taken >= LEAST_COMMITS and results >= MOST_RESULTS:
+            if taken >= WHOLE_COMMITS and results >= WHOLE_RESULTS:
                 return
             commit = catalogue.commits[position].hash
             runs = sides.with_runs(SideRuns(Side(commit, commit))).runs
@@ -127,7 +124,7 @@ def _spread_runs(connection: Connection, testbed: TestbedRuns) -> dict[str, list
     for run_id, run in zip(testbed.run_ids, testbed.runs, strict=True):
         by_commit[str(run.commit)].append(run_id)
     commits = [commit for commit, good in zip(by_commit, testbed.good, strict=True) if good]
-    half = max(LEAST_COMMITS, MOST_RESULTS // max(int(testbed.good.max()), 1)) // 2
+    half = max(WHOLE_COMMITS, WHOLE_RESULTS // max(int(testbed.good.max()), 1)) // 2
     if len(commits) > 2 * half:
         older = np.linspace(0, len(commits) - half - 1, half).round().astype(int)
         commits = [*(commits[at] for at in older), *commits[-half:]]

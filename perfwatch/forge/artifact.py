@@ -10,6 +10,7 @@ from perfwatch.analysis.compare.comparison import build_comparison
 from perfwatch.forge.base import Forge, PullRequest
 from perfwatch.forge.trigger import PullRequestTrigger
 from perfwatch.formats import run_file
+from perfwatch.formats.compression import unpacked
 from perfwatch.formats.limits import check_storable
 from perfwatch.model import Candidate, Comparison, PairedRun, Record, Side
 from perfwatch.model.errors import InputError
@@ -43,7 +44,7 @@ def write_failure(folder: Path, name: object, error: Exception) -> None:
 def read_record(file: Path) -> Record:
     try:
         content = read_bytes(file)
-        document = parse_json(content)
+        document = parse_json(unpacked(content, MAX_BYTES))
         if not run_file.recognises(document):
             raise InputError("it is no run file")
         record = run_file.read(document)

@@ -1,20 +1,16 @@
 """Where CI keeps its results, and which of main's commits have none yet."""
 
 import os
-import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from perfwatch.forge.artifact import FAILURE_PREFIX, read_record
-from perfwatch.forge.data_branch import MAIN_FOLDER, DataBranch
+from perfwatch.forge.artifact import FAILURE_PREFIX
+from perfwatch.forge.data_branch import DataBranch
 from perfwatch.model import SHARD_FACT, Record, Run
-from perfwatch.model.errors import InputError
 from perfwatch.project import Project
 from perfwatch.project.config.tables import Bot
-from perfwatch.store.database import open_database
-from perfwatch.store.reader import unpaired_headers
 from perfwatch.store.saving import store_records
 
 SUITE_FACT = "suite"
@@ -38,32 +34,19 @@ def add(branch: DataBranch, project: Project, records: Sequence[Record], subject
 
 
 def add_failed_builds(branch: DataBranch, folder: Path, suite: str) -> None:
+    ending = f"{quote(suite, safe='')}.txt"
     logs = {
-        f"{FAILED_FOLDER}/{file.stem.partition('-')[2]}-{quote(suite, safe='')}.txt": file
+        f"{FAILED_FOLDER}/{file.stem.partition('-')[2]}-{ending}": file.read_bytes()
         for file in folder.glob(f"{FAILURE_PREFIX}-*-*.txt")
     }
     if logs:
         branch.add_files(logs, "Record a failed build")
 
 
-def unmeasured(branch: DataBranch, project: Project, line: Sequence[str], suite: str) -> list[str]:
-    branch.fetch()
-    names = (file.stem.split("-", 2) for file in (branch.folder / FAILED_FOLDER).glob("*-*-*"))
-    failed = [commit for commit, _, own in names if own == quote(suite, safe="")]
-    return missing_commits(line, _runs(branch, project), failed, suite, project.config.bot)
-
-
-def _runs(branch: DataBranch, project: Project) -> Iterator[Run]:
-    if has_database():
-        with open_database(None, project, create=True) as database, database.reading() as reading:
-            yield from unpaired_headers(reading).values()
-        return
-    for file in (branch.folder / MAIN_FOLDER).glob("*.json"):
-        try:
-            if isinstance(record := read_record(file), Run):
-                yield record
-        except InputError as error:
-            print(f"perfwatch: {error}", file=sys.stderr)
+def failed_builds(branch: DataBranch, suite: str) -> list[str]:
+    """A commit for each failure."""
+    names = (Path(name).stem.split("-", 2) for name in branch.files(FAILED_FOLDER))
+    return [name[0] for name in names if name[2:] == [quote(suite, safe="")]]
 
 
 def missing_commits(

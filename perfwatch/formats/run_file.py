@@ -1,22 +1,25 @@
 """perfwatch's own run file: strict JSON, versioned and self-contained, one file a run."""
 
 import difflib
+import gzip
 import hashlib
 import re
-from collections.abc import Iterator
-from dataclasses import fields
+from collections.abc import Callable, Iterator
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
 from perfwatch.formats.values import unknown_version
-from perfwatch.model import PairedRun, Record, Result, Run, Status
+from perfwatch.model import PairedRun, Record, Result, Run, Samples, Status, units
 from perfwatch.model.errors import InputError
 from perfwatch.project.files import write_atomically
 
 MARKER = "perfwatch_run"
 VERSION = 1
+# Of a packed sample. Its error is then under 0.05%, and random, far below any runner's noise.
+DIGITS = 4
 _RUN_KEYS, _RESULT_KEYS = ({field.name for field in fields(kind)} for kind in (Run, Result))
 
 
@@ -74,7 +77,36 @@ def _inconsistencies(record: Record) -> Iterator[str]:
 
 
 def write(record: Record, folder: Path, *, prefix: str = "") -> Path:
-    """Write under a name made from the content, so that parallel jobs never conflict."""
+    name, content = _named(record)
+    write_atomically(path := folder / f"{prefix}{name}", content)
+    return path
+
+
+def packed(record: Record) -> tuple[str, bytes]:
+    """A name and a gzip file, for keeping for years. Its samples of times are rounded."""
+
+    def rounded(result: Result) -> Samples:
+        if result.unit != units.SECONDS:
+            return result.samples
+        return tuple(tuple(float(f"{one:.{DIGITS}g}") for one in group) for group in result.samples)
+
+    name, content = _named(with_samples(record, rounded))
+    return f"{name}.gz", gzip.compress(content, mtime=0)
+
+
+def with_samples(record: Record, samples: Callable[[Result], Samples]) -> Record:
+    def changed(run: Run) -> Run:
+        return replace(run, results=tuple(replace(r, samples=samples(r)) for r in run.results))
+
+    if isinstance(record, Run):
+        return changed(record)
+    return replace(
+        record, pairs=tuple((changed(base), changed(head)) for base, head in record.pairs)
+    )
+
+
+def _named(record: Record) -> tuple[str, bytes]:
+    """The name is made from the content, so that parallel jobs never conflict."""
     if isinstance(record, Run):
         file, commit = _File.model_construct(perfwatch_run=VERSION, run=record), record.commit
     else:
@@ -82,6 +114,4 @@ def write(record: Record, folder: Path, *, prefix: str = "") -> Path:
         commit = record.comparison.heads[0].commit
     content = file.model_dump_json(exclude_unset=True).encode() + b"\n"
     short = re.sub(r"\W", "_", (commit or "run")[:8])
-    path = folder / f"{prefix}{short}-{hashlib.sha256(content).hexdigest()[:16]}.json"
-    write_atomically(path, content)
-    return path
+    return f"{short}-{hashlib.sha256(content).hexdigest()[:16]}.json", content

@@ -109,6 +109,12 @@ class Run:
         return Testbed(self.machine, self.environment)
 
 
+def branch_title(run: Run) -> str | None:
+    if run.pull_request is not None:
+        return f"Pull request {run.pull_request}"
+    return run.branch and f"Branch {run.branch}"
+
+
 # The machine of a file that names none.
 UNKNOWN_MACHINE = "unknown"
 # The fact of an unpaired run that holds only a part of the suite, as "1/4".

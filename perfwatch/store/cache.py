@@ -34,9 +34,14 @@ class Cache:
 
     @classmethod
     def of(cls, connection: sa.Connection, project: Project) -> "Cache":
-        """The project's, for this database. A folder that is no project is left as it is."""
+        """The project's, for this database. None is kept until the project has a state folder."""
         name = _file_name(display_name(connection.engine.url))
         return cls(project.state / FOLDER / name if project.state.is_dir() else None)
+
+    @staticmethod
+    def digest(settings: object) -> str:
+        """A short stand-in for settings that are long."""
+        return _check(settings, b"").hex()
 
     def read(self, name: str, settings: object) -> bytes | None:
         """What was written under this name with equal settings, by their `repr`."""
@@ -53,6 +58,11 @@ class Cache:
                 write_atomically(
                     self.folder / _file_name(name), _check(settings, content) + content
                 )
+
+    def remove(self, name: str) -> None:
+        if self.folder:
+            with suppress(OSError):
+                (self.folder / _file_name(name)).unlink()
 
 
 def _file_name(name: str) -> str:

@@ -50,6 +50,12 @@ class Database:
             yield connection
             connection.commit()
 
+    def compact(self) -> None:
+        """Give free space back to the file system. PostgreSQL reuses it by itself."""
+        with self.reading() as connection:
+            if connection.dialect.name == "sqlite":
+                connection.exec_driver_sql("VACUUM")
+
     def check_writable(self) -> None:
         with self.writing() as connection:
             connection.exec_driver_sql(f"UPDATE {VERSION_TABLE} SET version_num = ''")

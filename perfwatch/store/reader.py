@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from pydantic import TypeAdapter
 
-from perfwatch.model import PairedRun, Params, Record, Row, Run, Samples, Side, Status
+from perfwatch.model import PairedRun, Params, Record, Row, Run, Samples, Status
 from perfwatch.model.columns import Cases, ColumnarRun
 from perfwatch.project.config import Config
 from perfwatch.store.encoding import ID_TYPE, decode_columns, decode_place, decode_time, unpack
@@ -133,11 +133,17 @@ def commits_starting_with(connection: sa.Connection, prefix: str) -> list[str]:
     return list(connection.scalars(sa.select(runs.c.commit).where(condition).distinct()))
 
 
-def paired_commits(connection: sa.Connection) -> list[tuple[Side, Side]]:
-    """Each (base, head) that was measured in pairs, the latest first."""
-    commits = paired_runs.c["base_commit", "head_commit"]
-    query = sa.select(*commits).group_by(*commits).order_by(sa.func.max(paired_runs.c.id).desc())
-    return [(Side(base, base), Side(head, head)) for base, head in connection.execute(query)]
+def paired_heads(connection: sa.Connection) -> dict[tuple[str, str], dict[str, Run]]:
+    """For each (base, head), the latest first: a header of head, by each paired run's digest."""
+    last = sa.select(sa.func.max(runs.c.id)).where(~_UNPAIRED).group_by(runs.c.paired_run_id)
+    query = sa.select(runs.c.id, *paired_runs.c["base_commit", "head_commit", "digest"])
+    query = query.join_from(runs, paired_runs).where(runs.c.id.in_(last)).order_by(runs.c.id)
+    rows = connection.execute(query).all()
+    headers = load_headers(connection, runs.c.id.in_(last))
+    found: dict[tuple[str, str], dict[str, Run]] = {(row[1], row[2]): {} for row in reversed(rows)}
+    for run_id, base, head, digest in rows:
+        found[base, head][digest] = headers[run_id]
+    return found
 
 
 def unnamed_pairs(connection: sa.Connection) -> list[tuple[str, str]]:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import sqlalchemy as sa
 
-from perfwatch.model import ACCEPTED_FACT, MERGED_FACT, Fact, Run
+from perfwatch.model import ACCEPTED_FACT, MERGED_FACT, Fact, Run, branch_title
 from perfwatch.model.history import Commit
 from perfwatch.project import Project
 from perfwatch.project.git import MAIN_NAMES
@@ -22,12 +22,6 @@ _PULL_REQUEST = re.compile(
     r"\AMerge pull request #(\d{1,9})\b|\A.*\([#!](\d{1,9})\)$|^See merge request \S*!(\d{1,9})$",
     re.MULTILINE,
 )
-
-
-def branch_title(run: Run) -> str | None:
-    if run.pull_request is not None:
-        return f"Pull request {run.pull_request}"
-    return run.branch and f"Branch {run.branch}"
 
 
 class LeftOut(StrEnum):

@@ -55,7 +55,7 @@ def report(github, step):
 
 def planned(done):
     assert done.code == 0, done.err
-    found = dict(line.removeprefix("PERFWATCH_").split("=") for line in done.out.splitlines())
+    found = dict(line.removeprefix("PERFWATCH_").split("=", 1) for line in done.out.splitlines())
     return found["BASE"], found["COMMITS"].split()
 
 

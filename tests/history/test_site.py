@@ -16,7 +16,7 @@ import pytest
 import requests
 
 import perfwatch
-from perfwatch.commands.changes import ChangeSearch
+from perfwatch.commands.change_search import ChangeSearch
 from perfwatch.model import ACCEPTED_FACT, MERGED_FACT
 from perfwatch.report.site import addresses, overview
 from perfwatch.report.site.addresses import ForgeLinks, find_links
@@ -300,14 +300,56 @@ def test_links_come_from_asvs_setting_or_the_remote(setting, remote, commit, pul
     assert links.pull_request(7).endswith(pull_request) if commit else not links.pull_request(7)
 
 
-def test_publishing_removes_its_own_old_pages_and_nothing_else(local, make, write):
+def test_publishing_removes_its_old_data_keeps_its_addresses_and_touches_nothing_else(
+    local, make, write
+):
     local.add(make.run(0, make.result("old")))
     kept = [write("site/CNAME", b"mine"), write("site/benchmarks/notes.html", b"mine")]
     perfwatch.publish("site")
+    data = set(Path("site/data").iterdir())
     write("perfwatch.toml", b'[renamed]\nold = "new"')
     perfwatch.publish("site")
-    names = sorted(path.name.split("-")[0] for path in Path("site/benchmarks").iterdir())
-    assert names == ["new", "notes.html"] and [path.read_text() for path in kept] == ["mine"] * 2
+    assert "no longer built" in Page(addresses.benchmark_page("old")).text
+    assert not all(path.exists() for path in data)
+    assert [path.read_text() for path in kept] == ["mine"] * 2
+
+
+def test_publishing_again_writes_only_what_has_changed(local, make):
+    local.add(*make.runs({"a": levels(1, 2)}))
+    perfwatch.publish("site")
+    step, benchmark = (
+        Path("site", addresses.step_page(make.commit(8))),
+        Path("site", addresses.benchmark_page("a")),
+    )
+    before, text = step.stat().st_ino, benchmark.read_text()
+    benchmark.write_text("damaged")
+    perfwatch.publish("site")
+    assert (step.stat().st_ino, benchmark.read_text()) == (before, text)
+
+
+def test_a_step_that_moves_keeps_its_feed_entry_and_its_page_says_where(local, make):
+    runs = make.runs({"a": levels(1, 2)})
+    local.add(*runs[:8], *runs[10:])
+    perfwatch.publish("site")
+    [first] = feed()
+    local.add(*runs[8:10])
+    old = published(first.find(f"{ATOM}link").get("href"))
+    assert f"../{addresses.step_page(make.commit(8))}" in old.links
+    assert [entry.findtext(f"{ATOM}id") for entry in feed()] == [first.findtext(f"{ATOM}id")]
+
+
+def test_prune_takes_only_the_samples_of_pull_requests_whose_pages_are_gone(store, make, write):
+    write("perfwatch.toml", b"[site]\ncomparisons = 1")
+    own = make.run(0, make.result(samples=((1.0,),)))
+    store.add(own, make.paired(0, 1), *(make.paired(0, n, pull_request=n) for n in (2, 3)))
+    assert [perfwatch.prune(db=store.location) for _ in range(2)] == [1, 0]
+    first, *paired = store.records()
+    assert first == own and [bool(one.pairs[0][1].results[0].samples) for one in paired] == [
+        True,
+        False,
+        True,
+    ]
+    assert perfwatch.compare(make.commit(0), make.commit(2), db=store.location).got_worse
 
 
 def test_somebody_elses_index_is_not_overwritten(write):

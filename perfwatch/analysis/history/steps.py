@@ -149,10 +149,14 @@ class StepFit:
         # Each of the fitted levels has soaked up some of the correlation.
         hidden = np.minimum(1, (2 * CORRELATED_LAGS + 1) * np.bincount(owner)[series] / sizes)
         twice_in_a_row = np.fmax.reduce(np.minimum(distances[:, 1:], distances[:, :-1]), axis=1)
+        # Along a slope the deviations are large, and the jumps from value to value are not.
+        [jump] = quantiles(np.abs(np.diff(residuals)), sizes - 1, 0.5)
         noise = self._noise
         noise.deviation[series], noise.variance[series] = deviation, power / sizes
         noise.inflation[series] = (1 + excess) * (1 + np.minimum(1, excess) * hidden)
-        noise.clear_gap[series] = np.maximum(CLEAR_GAP * deviation, twice_in_a_row)
+        noise.clear_gap[series] = np.maximum(
+            CLEAR_GAP * np.minimum(deviation, jump), twice_in_a_row
+        )
 
     def _measure_levels(self, chosen: Indices) -> tuple[Array, Array]:
         start, cut, end = self._bounds(chosen)

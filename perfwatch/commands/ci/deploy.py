@@ -14,5 +14,5 @@ def deploy_site(artifact: int, config: Path | None) -> str | None:
         raise InputError("`ci deploy` is for GitHub; GitLab deploys a job's `pages` by itself")
     token = oidc_token()
     with branch:
-        forge.deploy(artifact, branch.push_empty(f"Deploy artifact {artifact}"), token)
+        forge.deploy(artifact, branch.add_files({}, f"Deploy artifact {artifact}"), token)
     return forge.site()

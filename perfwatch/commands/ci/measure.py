@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from perfwatch.commands.ci.checks import decode, run_checks
 from perfwatch.commands.continuous import continuous
 from perfwatch.commands.run import run
 from perfwatch.forge.artifact import UNFINISHED_FACT, read_record, write_failure
@@ -79,7 +80,7 @@ def measure_main(
     """What does not fit in the job's time is left to the next run."""
     unbuilt: list[BuildError] = []
     statuses: set[Status] = set()
-    left = list(commits)
+    left, to_check = list(commits), decode(checks)[shard[0] - 1 :: shard[1]]
     try:
         with signals.time_limit(seconds_left(time_limit)):
             for commit in commits:
@@ -90,6 +91,8 @@ def measure_main(
                     if shard[0] == 1:
                         write_failure(folder, f"{error.commit}-{uuid.uuid4().hex[:8]}", error)
                 left.remove(commit)
+            if to_check:
+                run_checks(to_check, folder, config)
     except KeyboardInterrupt:
         if commits and len(left) == len(commits):
             raise OperationError(f"no commit is finished: {STOPPED}. {_REMEDY}") from None

@@ -4,11 +4,17 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from perfwatch.commands.ci import checks
 from perfwatch.commands.ci.context import open_context
+from perfwatch.commands.ci.stored import stored_results
 from perfwatch.forge import results
+from perfwatch.forge.data_branch import DataBranch
 from perfwatch.forge.job import Job
 from perfwatch.forge.trigger import Ignored, PullRequestTrigger, QueueTrigger, find_trigger
+from perfwatch.model import Testbed
 from perfwatch.model.errors import InputError
+from perfwatch.project import Project
+from perfwatch.store.reader import unnamed_pairs, unpaired_headers
 
 
 class Plan(NamedTuple):
@@ -41,12 +47,34 @@ def plan(suite: str, config: Path | None) -> Plan:
         )
     # Asked first: a run that ends in between has then stored its results.
     taken = forge.commit_in_progress()
+    line = list(repository.first_parents(trigger.commit))
     with branch:
-        line = list(repository.first_parents(trigger.commit))
-        commits = results.unmeasured(branch, project, line, suite)
+        commits, to_check = _work_on_main(project, branch, line, suite)
     if taken in line:
         commits = [commit for commit in commits if line.index(commit) > line.index(taken)]
         if not commits:
             return Plan(f"An earlier pipeline is measuring main up to {taken[:8]}.")
+        to_check = []
     listed = ", ".join(commit[:8] for commit in commits)
-    return Plan(f"Measuring {listed}." if commits else "Main is measured already.", tuple(commits))
+    why = f"Measuring {listed}." if commits else "Main is measured already."
+    why += "".join(f" Checking {one.good[:8]}..{one.bad[:8]} in pairs." for one in to_check)
+    return Plan(why, tuple(commits), checks=checks.encode(to_check))
+
+
+def _work_on_main(
+    project: Project, branch: DataBranch, line: list[str], suite: str
+) -> tuple[list[str], list[checks.Check]]:
+    config = project.config
+    branch.fetch()
+    with stored_results(project, branch) as stored:
+        with stored.reading() as connection:
+            runs, pairs = unpaired_headers(connection).values(), unnamed_pairs(connection)
+        failed = results.failed_builds(branch, suite)
+        commits = results.missing_commits(line, runs, failed, suite, config.bot)
+        testbeds = {
+            Testbed(config.machine_name(run.machine), run.environment)
+            for run in runs
+            if run.facts.get(results.SUITE_FACT) == suite
+        }
+        steps = stored.changes().changes if config.bot.check_budget else ()
+    return commits, checks.choose(steps, line, config.bot.look_back, testbeds, pairs, commits)

@@ -1,17 +1,21 @@
 """`ci store`: check the measuring jobs' files, and keep them."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from perfwatch.commands.ci.context import open_context
+from perfwatch.commands.ci.stored import stored_results
 from perfwatch.forge import results
 from perfwatch.forge.artifact import UNFINISHED_FACT, read_record, read_results
 from perfwatch.forge.base import Forge
+from perfwatch.forge.data_branch import DataBranch
 from perfwatch.forge.job import Job
 from perfwatch.forge.trigger import MainTrigger, PullRequestTrigger, find_trigger
-from perfwatch.model import ACCEPTED_FACT, MERGED_FACT, Fact, Run
-from perfwatch.model.errors import OperationError
+from perfwatch.model import ACCEPTED_FACT, MERGED_FACT, Fact, PairedRun, Record, Run
+from perfwatch.model.errors import OperationError, PerfwatchError
+from perfwatch.project import Project
 from perfwatch.report.site.pages import check_renders
 
 
@@ -20,12 +24,16 @@ def store(folder: Path, suite: str, config: Path | None, *, has_own_runner: bool
     project, forge, branch = open_context(config)
     trigger = find_trigger(forge, Job.current(), project, has_own_runner=has_own_runner)
     if isinstance(trigger, MainTrigger):
-        runs = _runs_of_main(forge, folder, suite, project.config.bot.accept_label)
+        records = list(map(read_record, sorted(folder.glob("*.json"))))
+        runs = _runs_of_main(forge, records, suite, project.config.bot.accept_label)
+        checks = [one for one in records if isinstance(one, PairedRun)]
         commits = ", ".join(sorted({f"{one.commit:.8}" for one in runs if one.commit}))
         with branch:
-            results.add(branch, project, runs, f"Measure {commits}")
+            subject = f"Measure {commits}" if commits else "Check steps in main"
+            results.add(branch, project, [*runs, *checks], subject)
             results.add_failed_builds(branch, folder, suite)
-        return len(runs)
+            _renew_cache(project, branch)
+        return len(runs) + len(checks)
     if not isinstance(trigger, PullRequestTrigger) or not trigger.is_measured:
         return 0
     found = read_results(forge, trigger, folder, project.config)
@@ -38,8 +46,19 @@ def store(folder: Path, suite: str, config: Path | None, *, has_own_runner: bool
     return len(found.runs)
 
 
-def _runs_of_main(forge: Forge, folder: Path, suite: str, label: str) -> list[Run]:
-    runs = [one for one in map(read_record, sorted(folder.glob("*.json"))) if isinstance(one, Run)]
+def _renew_cache(project: Project, branch: DataBranch) -> None:
+    """For `plan`, whose token cannot push."""
+    try:
+        branch.fetch()
+        with stored_results(project, branch) as stored:
+            stored.changes()
+            stored.save()
+    except PerfwatchError as error:
+        print(f"perfwatch: the runs are stored, but no cache was made: {error}", file=sys.stderr)
+
+
+def _runs_of_main(forge: Forge, records: Sequence[Record], suite: str, label: str) -> list[Run]:
+    runs = [one for one in records if isinstance(one, Run)]
     merged = {c: _merge_facts(forge, str(c), label) for c in {one.commit for one in runs}}
 
     def facts(run: Run) -> dict[str, Fact]:

@@ -78,6 +78,7 @@ class Bot(Table):
     data_branch: Name = "perfwatch-data"
     look_back: int = Field(default=50, ge=1)  # commits of main that are searched for gaps
     commits_per_run: int = Field(default=10, ge=1, le=100)
+    check_budget: float = Field(default=900, ge=0)  # seconds a run, to settle steps in main
 
 
 def _checked_machine(name: str) -> str:
@@ -98,6 +99,7 @@ def _checked_url(text: str) -> str:
 class Site(Table):
     url: Annotated[str, AfterValidator(_checked_url)] | None = None  # it ends with a slash
     retired: tuple[MachineName, ...] = ()  # machines from which no more results are expected
+    comparisons: int = Field(default=100, ge=1)  # paired ones whose pages are kept
 
 
 class Variant(NamedTuple):

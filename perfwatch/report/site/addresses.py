@@ -88,6 +88,11 @@ def comparison_image(comparison: Comparison) -> str:
     return f"charts/{_comparison_stem(comparison)}-{digest(''.join(measured))}.svg"
 
 
+def is_lasting(address: str) -> bool:
+    """Whether people link to it, and not only the site's own pages of the same build."""
+    return "/" in address and address.endswith((".html", ".svg"))
+
+
 def is_published(comparison: Comparison) -> bool:
     """Whether a site built from the runs behind `comparison` has its page and its image."""
     sides = (comparison.base, *comparison.heads)

@@ -140,4 +140,6 @@ def _change(change: Change, catalogue: Catalogue) -> dict[str, Any]:
 
 
 def format_noise(noise: float | None) -> str:
-    return "-" if noise is None else f"±{noise:.1%}"
+    if noise is None:
+        return "-"
+    return f"±{noise:.1%}" if noise < 1 else "over ±100%"

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -126,3 +127,31 @@ def group_changes(report: Changes, catalogue: Catalogue) -> list[ChangeGroup]:
         for (page, is_drift), members in by_page.items()
     ]
     return sorted(groups, key=lambda group: -at[group.commit.hash])
+
+
+def _first_page(change: Change, group: ChangeGroup) -> str:
+    return (
+        step_page(change.first_commit, is_drift=group.is_drift)
+        if change.first_commit
+        else group.page
+    )
+
+
+def moved_changes(groups: Sequence[ChangeGroup]) -> dict[str, list[tuple[Change, ChangeGroup]]]:
+    """By the page on which they were first published: the changes that are now on another."""
+    found = defaultdict(list)
+    for group in groups:
+        for change in group.members:
+            if (page := _first_page(change, group)) != group.page:
+                found[page].append((change, group))
+    return dict(found)
+
+
+def feed_names(groups: Sequence[ChangeGroup]) -> dict[str, str]:
+    """By page, what names its entry. Regressions that move together keep the entry they had."""
+    names = {group.page: group.page for group in groups}
+    for group in groups:
+        first = [_first_page(change, group) for change in group.regressions]
+        if group.page not in first and first[0] not in {*names, *names.values()}:
+            names[group.page] = first[0]
+    return names

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from perfwatch.model import Comparison, Side
 from perfwatch.report import wording
 from perfwatch.report.site import addresses
+from perfwatch.report.site.data_files import File
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +42,11 @@ class ComparisonPage:
     is_paired: bool = False  # in some of its rows at least
     parts: tuple[Comparison, ...] = ()  # what else a comment may cover, such as one suite
 
+    def images(self) -> dict[str, Comparison]:
+        """By their addresses."""
+        shown = (*self.parts, self.comparison) if addresses.is_published(self.comparison) else ()
+        return {addresses.comparison_image(one): one for one in shown}
+
     def summary(self) -> ComparisonSummary:
         comparison = self.comparison
         return ComparisonSummary(
@@ -56,6 +63,12 @@ class ComparisonPage:
             headline=wording.headline(comparison),
             got_worse=comparison.got_worse,
         )
+
+
+class RenderedPage(NamedTuple):
+    summary: ComparisonSummary
+    files: Sequence[File]  # none once it has expired
+    images: Sequence[str]  # their addresses
 
 
 def latest_first(listed: Sequence[ComparisonSummary]) -> list[ComparisonSummary]:

@@ -1,12 +1,13 @@
 """Putting a site's files in a folder that may hold other files too."""
 
 import fcntl
+import hashlib
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from perfwatch.model.errors import InputError
@@ -19,7 +20,7 @@ _OWN_NAME = re.compile(r"([\w-]+/)?\w[\w.-]*")
 
 
 def write_site(files: Iterable[tuple[str, str]], folder: Path) -> None:
-    """Write each (relative path, text), and remove what only the last site had.
+    """Write each (relative path, text) that has changed, and remove what only the last site had.
 
     The last site stays as it is until all of the new one is rendered. No other file is
     removed or overwritten.
@@ -27,23 +28,43 @@ def write_site(files: Iterable[tuple[str, str]], folder: Path) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; name a folder for the site")
     folder.mkdir(parents=True, exist_ok=True)
+    # Paths are strings here: pathlib would take most of the time of thousands of small files.
     with _staging(folder) as staging:
-        before, names = _written_before(folder), set()
+        before, stamps, changed, folders = written_before(folder), {}, set(), {""}
         for name, text in files:
-            _check_free(folder / name, is_own=name in before, is_nested="/" in name)
-            (staging / name).parent.mkdir(exist_ok=True)
-            (staging / name).write_text(text, encoding="utf-8", errors="replace")
-            names.add(name)
+            content, parent = text.encode(errors="replace"), name.rpartition("/")[0]
+            if parent not in folders:
+                _check_folder(folder / parent)
+                (staging / parent).mkdir()
+                folders.add(parent)
+            digest = hashlib.sha256(content).hexdigest()[:16]
+            stamps[name] = _stamp(f"{folder}/{name}", digest)
+            if stamps[name] is None or stamps[name] != before.get(name):
+                if stamps[name] and (name not in before or (folder / name).is_dir()):
+                    raise _in_the_way(folder / name)
+                with open(f"{staging}/{name}", "wb") as file:  # noqa: PTH123
+                    file.write(content)
+                stamps[name] = _stamp(file.name, digest)
+                changed.add(name)
         # Recorded first, so that after a kill the next build still knows its own files.
-        _record(folder, before | names)
+        _record(folder, before | dict.fromkeys(changed))
+        for parent in folders:
+            (folder / parent).mkdir(exist_ok=True)
         # What a page loads arrives before the page, and what it loaded goes after it.
-        for name in sorted(names, key=lambda name: (name.endswith(".html"), name == INDEX)):
-            (folder / name).parent.mkdir(exist_ok=True)
-            (staging / name).replace(folder / name)
-        for path in (folder / name for name in before - names):
+        for name in sorted(changed, key=lambda name: (name.endswith(".html"), name == INDEX)):
+            os.replace(f"{staging}/{name}", f"{folder}/{name}")  # noqa: PTH105
+        for path in (folder / name for name in before.keys() - stamps.keys()):
             if path.is_file() and (path.parent == folder or not path.parent.is_symlink()):
                 path.unlink()
-        _record(folder, names)
+        _record(folder, stamps)
+
+
+def _stamp(path: str, digest: str) -> str | None:
+    """It changes if the content that belongs there does, or the file. None if there is no file."""
+    with suppress(FileNotFoundError):
+        status = os.lstat(path)
+        return f"{digest} {status.st_size} {status.st_mtime_ns}"
+    return None
 
 
 @contextmanager
@@ -62,28 +83,29 @@ def _staging(folder: Path) -> Iterator[Path]:
         os.close(lock)
 
 
-def _check_free(path: Path, *, is_own: bool, is_nested: bool) -> None:
-    if is_nested and (path.parent.is_symlink() or path.parent.is_file()):
-        obstacle = path.parent
-    elif path.is_dir() or (not is_own and os.path.lexists(path)):
-        obstacle = path
-    else:
-        return
-    raise InputError(
-        f"{obstacle} exists, and perfwatch did not write it; "
-        "move it away, or publish to another folder"
+def _check_folder(path: Path) -> None:
+    if path.is_symlink() or path.is_file():
+        raise _in_the_way(path)
+
+
+def _in_the_way(path: Path) -> InputError:
+    return InputError(
+        f"{path} exists, and perfwatch did not write it; move it away, or publish to another folder"
     )
 
 
-def _written_before(folder: Path) -> set[str]:
+def written_before(folder: Path) -> dict[str, str | None]:
+    """The last site's files, with their stamps. The first release kept only a list."""
     path = folder / MANIFEST
     if not path.exists():
-        return set()
+        return {}
     try:
-        return {name for name in json.loads(path.read_bytes()) if _OWN_NAME.fullmatch(name)}
+        listed = json.loads(path.read_bytes())
+        stamps = listed if isinstance(listed, dict) else dict.fromkeys(listed)
+        return {name: stamp for name, stamp in stamps.items() if _OWN_NAME.fullmatch(name)}
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} is damaged; remove the old site, and publish again") from error
 
 
-def _record(folder: Path, names: Iterable[str]) -> None:
-    write_atomically(folder / MANIFEST, json.dumps(sorted(names), indent=0).encode())
+def _record(folder: Path, stamps: Mapping[str, str | None]) -> None:
+    write_atomically(folder / MANIFEST, json.dumps(stamps).encode())

@@ -3,11 +3,12 @@
 import re
 import shlex
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 from plotly.offline import get_plotlyjs
@@ -31,8 +32,15 @@ from perfwatch.report.site import (
 from perfwatch.report.site.addresses import ForgeLinks
 from perfwatch.report.site.any_commits import CommitDetails
 from perfwatch.report.site.badge import format_badge
-from perfwatch.report.site.change_groups import ChangeGroup, group_changes, size_now, status
-from perfwatch.report.site.comparisons import ComparisonPage, ComparisonSummary
+from perfwatch.report.site.change_groups import (
+    ChangeGroup,
+    feed_names,
+    group_changes,
+    moved_changes,
+    size_now,
+    status,
+)
+from perfwatch.report.site.comparisons import ComparisonPage, ComparisonSummary, RenderedPage
 from perfwatch.report.site.data_files import File, data_file
 from perfwatch.report.site.machines import Deadline, Machine, deviation_bars
 from perfwatch.report.site.series import RECENT_VALUES, Catalogue, Series
@@ -40,6 +48,10 @@ from perfwatch.report.site.series import RECENT_VALUES, Catalogue, Series
 # The overview holds so many series; the others load when someone searches or reads on.
 FIRST_SERIES = 50
 FEED_ENTRIES = 50
+_GONE_IMAGE = (
+    '<svg xmlns="http://www.w3.org/2000/svg" width="320" height="24" font-family="sans-serif">'
+    '<text y="16" fill="gray">The site no longer keeps this chart.</text></svg>'
+)
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -61,21 +73,34 @@ class Dashboard:
     def settings(self) -> Site:
         return self.config.site
 
-    def files(self, pages: Iterable[ComparisonPage]) -> Iterator[File]:
+    def files(self, pages: Iterable[RenderedPage]) -> Iterator[File]:
         yield from self._assets.values()
         listed: list[ComparisonSummary] = []
-        for page in pages:
-            listed.append(page.summary())
-            yield from self.comparison_files(page)
+        for summary, files, images in pages:
+            yield from files
+            if files:
+                listed.append(summary)
+            else:
+                yield self._page(summary.page, "gone.html", title=summary.title, summary=summary)
+                yield from map(self.gone, images)
         latest = next((one for one in listed if one.is_of_main), None)
         pushes = comparisons.latest_first([one for one in listed if not one.is_of_main])
         current = comparisons.latest_pushes(pushes)
         yield from self._histories(pushes, latest)
         by_number = {one.pull_request: one for one in current.values() if one.pull_request}
         groups = group_changes(self.report, self.catalogue)
+        moved = moved_changes(groups)
         for group in groups:
             pull_request = by_number.get(group.commit.pull_request or 0)
-            yield self._page(group.page, "step.html", group=group, pull_request=pull_request)
+            context = {
+                "group": group,
+                "pull_request": pull_request,
+                "moved": moved.pop(group.page, ()),
+            }
+            yield self._page(group.page, "step.html", **context)
+        for page, own in moved.items():
+            yield self._page(page, "gone.html", title="Placed at another commit", moved=own)
+        yield from self._commits_without_change({*moved, *(group.page for group in groups)})
         for machine in self.machines:
             yield self._page(addresses.machine_page(machine.name), "machine.html", machine=machine)
         yield self._page("machines.html")
@@ -84,6 +109,24 @@ class Dashboard:
         yield self._news(current.values())
         yield self._feed([group for group in groups if group.regressions][:FEED_ENTRIES])
         yield from self._overview(groups, list(current.values()), latest)
+
+    def _commits_without_change(self, taken: Collection[str]) -> Iterator[File]:
+        """Any measured commit may have had a step's page, on a site that left no record."""
+        # Rendering the template for each of thousands of commits would take seconds.
+        sample = addresses.digest("a commit")
+        for is_drift, words in ((False, "No step is reported at"), (True, "No drift starts at")):
+            path = addresses.step_page(sample, is_drift=is_drift)
+            _, text = self._page(path, "gone.html", title=f"{words} {sample[:8]}", commit=sample)
+            for commit in self.catalogue.positions:
+                if (page := addresses.step_page(commit, is_drift=is_drift)) not in taken:
+                    own = quote(commit, safe="", errors="replace")
+                    yield page, text.replace(sample, own).replace(sample[:8], own[:8])
+
+    def gone(self, address: str) -> File:
+        """For a page or an image that an earlier site had."""
+        if address.endswith(".svg"):
+            return address, _GONE_IMAGE
+        return self._page(address, "gone.html", title="This page is no longer built")
 
     def _histories(
         self, pushes: Sequence[ComparisonSummary], latest: ComparisonSummary | None
@@ -135,10 +178,9 @@ class Dashboard:
             page=page,
             comparison=comparison,
         )
-        if addresses.is_published(comparison):
-            when = f"measured {_day(page.date)}" if page.date else None
-            images = {addresses.comparison_image(one): one for one in (*page.parts, comparison)}
-            yield from ((path, blueline.format_svg(one, when=when)) for path, one in images.items())
+        when = f"measured {_day(page.date)}" if page.date else None
+        for path, one in page.images().items():
+            yield path, blueline.format_svg(one, when=when)
 
     def _overview(
         self,
@@ -167,7 +209,9 @@ class Dashboard:
         def identity(page: str) -> str:
             return uuid.uuid5(uuid.NAMESPACE_URL, ascii((self.project, page))).urn
 
-        path, text = self._page(addresses.FEED, groups=groups, identity=identity)
+        path, text = self._page(
+            addresses.FEED, groups=groups, identity=identity, names=feed_names(groups)
+        )
         return path, _NOT_IN_XML.sub("\ufffd", text)
 
     def _page(self, path: str, template: str | None = None, **context: Any) -> File:

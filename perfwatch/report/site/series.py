@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
 from functools import cached_property
 from urllib.parse import urlencode
 
 import numpy as np
 from numpy.typing import NDArray
 
+from perfwatch.analysis.history.activity import Activity
 from perfwatch.analysis.history.bands import TAIL, Band, fit_band
 from perfwatch.analysis.history.causes import Event, machine_events
 from perfwatch.analysis.history.common_noise import column_medians
@@ -20,11 +20,7 @@ from perfwatch.model.history import Commit, History
 from perfwatch.report.site.addresses import benchmark_page
 
 Positions = NDArray[np.int32]  # they count main's measured commits
-# A series that was left out of so many of its machine's latest commits has ended.
-MISSED_COMMITS = 10
 RECENT_VALUES = 20
-# A machine that is so far behind main counts as abandoned, and the overview omits it.
-ABANDONED_AFTER = timedelta(days=180)
 
 
 @dataclass(kw_only=True)
@@ -58,7 +54,7 @@ class Series:
     last_run: int | None  # the id of the run that gave the last value
     changes: list[Change] = field(default_factory=list)  # the latest first
     is_dropped: bool = False  # its machine went on without it
-    has_ended: bool = False  # dropped, or its machine was abandoned
+    has_ended: bool = False  # dropped, or its machine is abandoned or retired
     view: dict[str, str] = field(default_factory=dict)  # the selectors that differ among siblings
 
     @property
@@ -76,7 +72,7 @@ class Series:
     def latest(self) -> float | None:
         return float(self.values[-1]) if self.values.size else None
 
-    @property
+    @cached_property
     def last_position(self) -> int:
         """Of its last result, good or failed."""
         return int(max(self.positions[-1:].tolist() + self.failures[-1:].tolist()))
@@ -189,18 +185,11 @@ class Catalogue:
         if history.columns:
             testbed.deviation = column_medians(deviations)
 
-    def finish(self, report: Changes) -> None:
+    def finish(self, report: Changes, activity: Activity) -> None:
         self._drifts = set(map(id, report.drifts))
         for change in (*report.changes, *report.drifts):
             self.series_of(change).changes.append(change)
-        cutoffs = {
-            machine: np.unique(np.concatenate([p.positions for p in testbeds]))[-MISSED_COMMITS:][0]
-            for machine, testbeds in self.machines.items()
-        }
-        for machine, testbeds in self.machines.items():
-            last, newest = self.commits[max(p.positions[-1] for p in testbeds)], self.commits[-1]
-            if last.date and newest.date and newest.date - last.date > ABANDONED_AFTER:
-                self.abandoned.add(machine)
+        self.abandoned = activity.abandoned
         self.benchmarks = dict(sorted(self.benchmarks.items()))
         for siblings in self.benchmarks.values():
             selectors = [one.selectors for one in siblings]
@@ -208,6 +197,6 @@ class Catalogue:
             varying = [key for key in keys if len({one.get(key) for one in selectors}) > 1]
             for one, own in zip(siblings, selectors, strict=True):
                 one.view = {key: own.get(key, "") for key in varying}
-                one.is_dropped = bool(one.last_position < cutoffs[one.testbed.machine])
-                one.has_ended = one.is_dropped or one.testbed.machine in self.abandoned
+                one.is_dropped = activity.is_dropped(one.testbed.machine, one.last_position)
+                one.has_ended = activity.has_ended(one.testbed.machine, one.last_position)
                 one.changes.sort(key=lambda change: -self.positions[change.commit])

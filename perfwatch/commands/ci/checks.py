@@ -1,0 +1,106 @@
+"""Settling fresh steps in main by paired measurement: `plan` chooses them, `measure` runs them."""
+
+import base64
+import re
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import TypeAdapter
+
+from perfwatch.commands.bisect import bisect
+from perfwatch.commands.continuous import continuous
+from perfwatch.commands.export import export_runs
+from perfwatch.measure.workers import signals
+from perfwatch.model import Cause, Change, Testbed
+from perfwatch.model.errors import InputError, PerfwatchError
+from perfwatch.project import Project
+
+MAX_CHECKS, MAX_ROWS = 3, 10
+# A variable of a CI job cannot be long.
+MAX_NAME_BYTES = 1_000
+
+
+class Check(NamedTuple):
+    good: str
+    bad: str
+    rows: list[str]  # the largest first
+    is_range: bool  # there are commits in between
+
+
+def choose(
+    steps: Sequence[Change],
+    line: Sequence[str],
+    look_back: int,
+    testbeds: Collection[Testbed],
+    measured: Collection[tuple[str, str]],
+    planned: Collection[str],
+) -> list[Check]:
+    """Of `steps`, the latest first. `measured` are the pairs that have been tried."""
+    ranks = {commit: rank for rank, commit in enumerate(line)}
+    names: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for step in steps:
+        is_recent = step.range[0] in ranks and ranks.get(step.range[1], -1) >= max(
+            0, len(line) - look_back
+        )
+        is_ours = (step.machine, step.environment) in testbeds and step.cause in (
+            Cause.CODE,
+            Cause.UNKNOWN,
+        )
+        # The commits that this run measures anyway need no bisection.
+        is_unsettled = not step.confirmed or not set(step.unmeasured or ()) <= set(planned)
+        if step.is_open and is_recent and is_ours and is_unsettled and not step.culprit:
+            own = names[step.range]
+            if sum(len(name.encode()) for name in (*own, step.name)) <= MAX_NAME_BYTES:
+                own.append(step.name)
+    found = (
+        Check(good, bad, list(dict.fromkeys(rows))[:MAX_ROWS], ranks[bad] - ranks[good] > 1)
+        for (good, bad), rows in names.items()
+        if rows and (good, bad) not in measured
+    )
+    return list(found)[:MAX_CHECKS]
+
+
+def encode(checks: list[Check]) -> str:
+    return base64.b64encode(TypeAdapter(list[Check]).dump_json(checks)).decode() if checks else ""
+
+
+def decode(text: str) -> list[Check]:
+    try:
+        return TypeAdapter(list[Check]).validate_json(base64.b64decode(text) or b"[]")
+    except ValueError as error:
+        raise InputError("--checks takes what `ci plan` printed, unchanged") from error
+
+
+def run_checks(checks: Sequence[Check], folder: Path, config: Path | None) -> None:
+    """Write a run file for each measurement, also if the time ends. A failure fails no job."""
+    seconds = Project.find(config).config.bot.check_budget
+    with tempfile.TemporaryDirectory(prefix="perfwatch-") as scratch:
+        db = Path(scratch, "checks.db")
+        try:
+            with signals.time_limit(seconds):
+                for check in checks:
+                    try:
+                        _run_one(check, db, config)
+                    except PerfwatchError as error:
+                        print(
+                            f"perfwatch: {check.bad[:8]} was not checked: {error}", file=sys.stderr
+                        )
+        except KeyboardInterrupt:
+            print("perfwatch: the time for checking steps is over", file=sys.stderr)
+        finally:
+            with signals.uninterrupted():
+                if db.exists():
+                    export_runs(folder, db=db, config=config)
+
+
+def _run_one(check: Check, db: Path, config: Path | None) -> None:
+    good, bad, names, is_range = check
+    pattern = "|".join(f"^{re.escape(name)}$" for name in names)
+    if is_range:
+        bisect(pattern, good, bad, db=db, config=config, progress=True)
+    else:
+        continuous(good, bad, bench=pattern, db=db, config=config, progress=True)

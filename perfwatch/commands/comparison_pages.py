@@ -1,0 +1,187 @@
+"""The comparisons that the site shows. Those of paired runs are rendered once, and kept."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from pydantic import TypeAdapter
+from pydantic_core import from_json, to_json
+
+from perfwatch.analysis.compare.comparison import build_comparison
+from perfwatch.commands.site_inputs import labelled_reference
+from perfwatch.model import Candidate, Comparison, PairedRun, Side, SideRuns, branch_title
+from perfwatch.model.errors import InputError
+from perfwatch.project import Project
+from perfwatch.project.config import Config
+from perfwatch.report import assets
+from perfwatch.report.site.addresses import project_links
+from perfwatch.report.site.comparisons import ComparisonPage, ComparisonSummary, RenderedPage
+from perfwatch.report.site.data_files import File
+from perfwatch.report.site.retention import Push, expired
+from perfwatch.store.cache import Cache, code_digest
+from perfwatch.store.database import Connection
+from perfwatch.store.reader import paired_heads
+from perfwatch.store.sides import Sides
+from perfwatch.store.timeline import Timeline
+
+# An asv project that follows release branches has thousands of commits off main.
+MAX_UNPAIRED = 30
+_INDEX = "paired comparisons"
+
+Render = Callable[[ComparisonPage], Iterator[File]]
+
+
+@dataclass(frozen=True)
+class _Entry:
+    inputs: list[str]  # what its files depend on, besides the settings
+    summary: ComparisonSummary
+    images: list[str]
+
+
+@dataclass(frozen=True)
+class _Index:
+    entries: list[_Entry] = field(default_factory=list)
+    sources: dict[str, str] = field(default_factory=dict)
+
+
+class PairedPages:
+    """A comparison that is kept need not be in the database: CI fetches only the new ones."""
+
+    def __init__(self, connection: Connection, project: Project, kept: Cache) -> None:
+        self._connection, self._config, self._cache = connection, project.config, kept
+        self.labelled = labelled_reference(connection, project.config)
+        settings = project.config.model_dump(exclude={"accepted", "bot"})
+        sources = [file.read_bytes() for file in sorted(assets.SOURCE.rglob("*.*"))]
+        self._settings = Cache.digest(
+            (code_digest(), sources, settings, project.name, project_links(project), self.labelled)
+        )
+        stored = kept.read(_INDEX, self._settings)
+        index = _indices().validate_json(stored) if stored else _Index()
+        self._entries = {_pair(entry.summary): entry for entry in index.entries}
+        # The caller's own record of the files that the entries came from.
+        self.sources = index.sources
+
+    def rendered(self, sides: Sides, timeline: Timeline, render: Render) -> Iterator[RenderedPage]:
+        heads = paired_heads(self._connection)
+        pushes = {
+            pair: Push(s.branch, s.pull_request, s.date) for pair, s in self._summaries().items()
+        }
+        pushes |= {pair: Push.of(list(own.values())) for pair, own in heads.items()}
+        old = expired(pushes, self._config.site.comparisons)
+        plain = defaultdict(list)
+        for run in (*timeline.runs.values(), *timeline.off_main.values()):
+            plain[run.commit].append(f"{run.testbed} {run.measured_at}")
+        for pair, push in pushes.items():
+            name, entry = " ".join(pair), self._entries.get(pair)
+            inputs = sorted([*heads[pair], *plain[pair[1]]]) if pair in heads else None
+            stored = None if pair in old else self._cache.read(name, self._settings)
+            files: list[File] = [(path, text) for path, text in from_json(stored or b"[]")]
+            if inputs and not (entry and entry.inputs == inputs and (files or pair in old)):
+                page = _paired_page(sides, pair, push, self._config, self.labelled)
+                entry = self._entries[pair] = _Entry(inputs, page.summary(), list(page.images()))
+                if files := [] if pair in old else list(render(page)):
+                    self._cache.write(name, self._settings, to_json(files))
+            if pair in old:
+                self._cache.remove(name)
+            if entry:
+                yield RenderedPage(entry.summary, files, entry.images)
+        index = _Index(list(self._entries.values()), self.sources)
+        self._cache.write(_INDEX, self._settings, _indices().dump_json(index))
+
+    def pairs(self) -> set[tuple[str, str]]:
+        return {*self._entries, *paired_heads(self._connection)}
+
+    def _summaries(self) -> dict[tuple[str, str], ComparisonSummary]:
+        return {pair: entry.summary for pair, entry in self._entries.items()}
+
+
+@cache
+def _indices() -> TypeAdapter[_Index]:
+    return TypeAdapter(_Index)
+
+
+def _pair(summary: ComparisonSummary) -> tuple[str, str]:
+    return str(summary.base.commit), str(summary.head.commit)
+
+
+def _with_reference(
+    candidate: Candidate, config: Config, labelled: SideRuns | None
+) -> Comparison | None:
+    # The reference and its mapping are for one application, and this may be another.
+    with suppress(InputError):
+        found = labelled and build_comparison([candidate], config, reference=labelled)
+        if found and any(row.reference is not None for row in found.rows):
+            return found
+    return None
+
+
+def _paired_page(
+    sides: Sides, pair: tuple[str, str], push: Push, config: Config, labelled: SideRuns | None
+) -> ComparisonPage:
+    found = sides.candidate(*(SideRuns(Side(commit, commit)) for commit in pair))
+    as_measured = Candidate.of_paired(*found.paired)
+    candidate = replace(
+        found,
+        base=found.base._replace(side=as_measured.base.side),
+        head=found.head._replace(side=as_measured.head.side),
+    )
+    whole = build_comparison([candidate], config)
+    parts = (
+        build_comparison([replace(as_measured, paired=suite)], config)
+        for suite in _suites(found.paired)
+    )
+    return ComparisonPage(
+        title=push.branch or "Paired run",
+        comparison=_with_reference(candidate, config, labelled) or whole,
+        branch=push.branch,
+        pull_request=push.pull_request,
+        date=push.date,
+        is_paired=True,
+        parts=(*parts, whole),
+    )
+
+
+def _suites(runs: Sequence[PairedRun]) -> list[list[PairedRun]]:
+    """What one workflow may have measured. Its shards may or may not share a machine."""
+    groups: dict[object, list[PairedRun]] = defaultdict(list)
+    for run in runs:
+        environments = tuple(side.environment for _, side in run.pairs)
+        suite = environments, run.settings.patterns, run.shard.parts
+        groups[suite].append(run)
+        groups[suite, run.pairs[0][1].machine].append(run)
+    return [group for group in groups.values() if len(group) < len(runs)]
+
+
+def unpaired_pages(
+    sides: Sides,
+    paired: Collection[tuple[str, str]],
+    timeline: Timeline,
+    config: Config,
+    labelled: SideRuns | None,
+) -> Iterator[ComparisonPage]:
+    """The commits off main that have no paired run, the latest first; then main's latest."""
+
+    def compare(base: Side, head: Side) -> Comparison:
+        candidate = sides.candidate(SideRuns(base), SideRuns(head))
+        return _with_reference(candidate, config, labelled) or build_comparison([candidate], config)
+
+    for run in timeline.branch_tips({head for _, head in paired})[:MAX_UNPAIRED]:
+        if fork := timeline.base_of(run):
+            head = Side(run.branch or str(run.commit), run.commit)
+            yield ComparisonPage(
+                title=branch_title(run) or "Commit off main",
+                comparison=compare(Side("main", fork), head),
+                branch=branch_title(run),
+                pull_request=run.pull_request,
+                date=run.measured_at or run.date,
+            )
+    latest = tuple(timeline.commits()[-2:])
+    if len(latest) == 2 and latest not in paired:
+        yield ComparisonPage(
+            title="Latest commit of main",
+            comparison=compare(*(Side(commit, commit) for commit in latest)),
+            date=timeline.date(latest[1]),
+            is_of_main=True,
+        )

@@ -1,0 +1,64 @@
+"""An empty repository in a temporary folder, which fetches from the forge and pushes to it."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Self
+
+from perfwatch.forge.base import Remote
+from perfwatch.project.git import FETCH_TIMEOUT, Repository
+
+_AUTHOR = ("-c", "user.name=perfwatch", "-c", "user.email=perfwatch@invalid")
+# Files are kept byte for byte, and most are packed already or soon replaced.
+_SETTINGS = {"core.autocrlf": "false", "core.compression": "1", "gc.auto": "0"}
+
+
+class ScratchClone:
+    """For one ref, and for the length of a `with` block."""
+
+    def __init__(self, remote: Remote, ref: str) -> None:
+        self.remote, self.ref = remote, ref
+
+    def __enter__(self) -> Self:
+        self.folder = Path(tempfile.mkdtemp(prefix="perfwatch-"))
+        self._copy = Repository(self.folder)
+        self._copy.run("init", "--quiet")
+        self._copy.run("remote", "add", "origin", self.remote.address)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        shutil.rmtree(self.folder)
+
+    def _git(self, *arguments: str, feed: str = "") -> str:
+        options = (word for item in _SETTINGS.items() for word in ("-c", "=".join(item)))
+        variables = self.remote.variables()
+        return self._copy.run(
+            *options, *arguments, feed=feed, timeout=FETCH_TIMEOUT, variables=variables
+        )
+
+    def _fetch(self, *options: str) -> str | None:
+        """Read the ref's newest commit into the index, and return it if there is one."""
+        if not self._git("ls-remote", "origin", self.ref):
+            self._git("read-tree", "--empty")
+            return None
+        self._git("fetch", "--quiet", "--no-tags", "--depth=1", *options, "origin", self.ref)
+        self._git("read-tree", "FETCH_HEAD")
+        return self._git("rev-parse", "FETCH_HEAD")
+
+    def _commit(self, subject: str, parent: str | None) -> str:
+        """Of the index, whose older files need not be here."""
+        tree, parents = self._git("write-tree", "--missing-ok"), ("-p", parent) if parent else ()
+        # A data branch has no CI files of its own, but GitLab's Auto DevOps needs none.
+        message = "-m", f"{subject} [skip ci]"
+        return self._git(*_AUTHOR, "commit-tree", "--no-gpg-sign", tree, *parents, *message)
+
+    def _push(self, commit: str, *options: str) -> None:
+        self._git(
+            "push",
+            "--quiet",
+            "--no-verify",
+            "--no-thin",
+            *options,
+            "origin",
+            f"{commit}:{self.ref}",
+        )

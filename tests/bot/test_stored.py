@@ -1,0 +1,211 @@
+"""What CI keeps between jobs, each of which starts on a fresh runner."""
+
+import json
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import perfwatch
+from perfwatch.commands.ci import checks
+from perfwatch.forge.data_branch import DataBranch
+from perfwatch.forge.job import connect
+from perfwatch.formats import run_file
+
+from .samples import SOLVER, paired, run
+from .stand_ins import shell
+
+
+@pytest.fixture
+def ci(github, repository, tmp_path):
+    repository.git("switch", "--quiet", "main")
+    (tmp_path / "event.json").write_text("{}")
+
+    def step(*arguments, **env):
+        shutil.rmtree(repository.path / ".perfwatch/cache", ignore_errors=True)
+        env |= {"GITHUB_EVENT_NAME": "push", "GITHUB_EVENT_PATH": str(tmp_path / "event.json")}
+        done = shell.perfwatch(
+            "ci", *arguments, env=env | {"GITHUB_SHA": github.git("rev-parse", "main")}
+        )
+        assert done.code == 0, done.err
+        return done
+
+    return step
+
+
+@pytest.fixture
+def measured(github, repository, ci, tmp_path):
+    """Adds a commit to main for each time, and stores its run."""
+
+    def add(*times):
+        shell.clear(tmp_path / "runs")
+        commits = [repository.commit() for _ in times]
+        for commit, seconds in zip(commits, times, strict=True):
+            run_file.write(run(commit, seconds), tmp_path / "runs")
+        repository.git("push", "--quiet", github.bare, "main")
+        ci("store", tmp_path / "runs")
+        return commits
+
+    return add
+
+
+@pytest.fixture
+def site(ci, tmp_path):
+    def build():
+        shutil.rmtree(folder := tmp_path / "site", ignore_errors=True)
+        ci("site", folder)
+        return {str(f.relative_to(folder)): f.read_text() for f in folder.rglob("*.*")}
+
+    return build
+
+
+@pytest.fixture
+def fetched(monkeypatch):
+    names, check_out = [], DataBranch.check_out
+    monkeypatch.setattr(
+        DataBranch, "check_out", lambda b, files: names.extend(files) or check_out(b, files)
+    )
+    return names
+
+
+def add_pull_request(base, number):
+    found = paired(base, f"{number:x}" * 40)
+    pairs = tuple((before, replace(after, pull_request=number)) for before, after in found.pairs)
+    with DataBranch(connect().remote, "perfwatch-data") as branch:
+        branch.add([replace(found, pairs=pairs)], "Measure")
+
+
+def variables(done):
+    return dict(line.split("=", 1) for line in done.out.splitlines())
+
+
+@pytest.mark.slow
+def test_a_job_fetches_only_what_is_new_and_every_address_keeps_answering(
+    github, ci, measured, site, fetched
+):
+    *_, before, spike = measured(*[0.001] * 7, 0.01)
+    add_pull_request(before, 1)
+    [check] = checks.decode(variables(ci("plan"))["PERFWATCH_CHECKS"])
+    assert check == (before, spike, ["stencil.time_apply"], False)
+    first = site()
+    [link] = re.findall(r'href="(steps/.+?)"', first["regressions.xml"])
+    fetched.clear()
+    [newest] = measured(0.001)
+    assert variables(ci("plan"))["PERFWATCH_CHECKS"] == ""
+    second = site()
+    assert [Path(name).name[:8] for name in fetched] == [newest[:8]]
+    assert "withdrawn: it did not last" in second[link]
+    assert {name for name in first if name.endswith((".html", ".svg"))} <= second.keys()
+
+    for ref in github.git("for-each-ref", "--format=%(refname)", "refs/perfwatch").split():
+        github.git("update-ref", "-d", ref)
+    anew = site()
+    [chart] = (name for name in first if name.startswith("charts/"))
+    assert "No step is reported" in anew[link] and anew[chart] == first[chart] == second[chart]
+
+
+@pytest.mark.slow
+def test_old_comparisons_shrink_to_their_verdict_and_lose_samples_only_on_request(
+    github, repository, ci, site, tmp_path
+):
+    def samples():
+        github.git("clone", "--quiet", "--branch=perfwatch-data", ".", copy := tmp_path / "copy")
+        assert not perfwatch.ingest(copy, db=copy / "db").problems
+        found = len(perfwatch.samples_frame(db=copy / "db"))
+        assert perfwatch.compare(github.start, "1" * 40, db=copy / "db").got_worse
+        shutil.rmtree(copy)
+        return found
+
+    (repository.path / "perfwatch.toml").write_text("[site]\ncomparisons = 1")
+    add_pull_request(github.start, 1)
+    first = site()
+    add_pull_request(github.start, 2)
+    second = site()
+    page, chart = (
+        next(name for name in first if name.startswith(f)) for f in ("comparisons/", "charts/")
+    )
+    assert (
+        "Worse: 1 regressed" in second[page] and f"perfwatch compare {github.start}" in second[page]
+    )
+    assert len(second[page]) < len(first[page]) and len(second[chart]) < 300
+    assert samples() == 320
+    assert "1 paired run" in ci("prune").out and "0 paired runs" in ci("prune").out
+    assert samples() == 160 and site().keys() == second.keys()
+
+
+def test_a_packed_run_has_rounded_times_and_exact_counts(tmp_path):
+    time = replace(run("a" * 40, 0.00123456789).results[0], samples=((0.00123456789,),))
+    count = replace(time, benchmark="count", unit="bytes", samples=((123456789.0,),))
+    name, content = run_file.packed(replace(run("a" * 40), results=(time, count)))
+    (tmp_path / name).write_bytes(content)
+    perfwatch.ingest(tmp_path / name, db=tmp_path / "db")
+    assert list(perfwatch.samples_frame(db=tmp_path / "db")["sample"]) == [0.001235, 123456789]
+    assert perfwatch.results_frame(db=tmp_path / "db")["value"][0] == 0.00123456789
+
+
+def test_checks_are_for_recent_open_steps_that_nothing_else_will_settle():
+    def step(good, bad, **fields):
+        defaults = {"benchmark": bad, "params": {}, "machine": "m", "environment": "e", "unit": "s"}
+        levels = {"before": 1, "after": 2, "ratio": 2, "verdict": perfwatch.Verdict.REGRESSED}
+        ends = {"commit": bad, "previous_commit": good, "range": (good, bad)}
+        return perfwatch.Change(**defaults | levels | ends | fields)
+
+    def chosen(*steps, tried=(), planned=()):
+        return [
+            one[:2] for one in checks.choose(steps, "abcdefgh", 4, {("m", "e")}, tried, planned)
+        ]
+
+    fresh, hidden = step("g", "h", confirmed=False), step("c", "f", unmeasured=("d", "e"))
+    assert chosen(fresh, hidden, step("f", "g"), step("a", "c", unmeasured=("b",))) == [
+        ("g", "h"),
+        ("c", "f"),
+    ]
+    assert chosen(fresh, hidden, tried=[("g", "h")], planned="de") == []
+    assert (
+        chosen(
+            replace(fresh, machine="other"),
+            replace(hidden, culprit="d"),
+            replace(fresh, accepted="ok"),
+        )
+        == []
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.ci_files
+def test_the_next_run_bisects_a_step_behind_unmeasured_commits(
+    github, repository, ci, site, tmp_path
+):
+    (repository.path / "asv.conf.json").unlink()
+    repository.commit(SOLVER)
+    assert (
+        shell.perfwatch("init", "--install-from", "git+https://forge.example/perfwatch").code == 0
+    )
+    first = repository.commit({"perfwatch.toml": "[bot]\nlook_back = 3"})
+
+    def pipeline():
+        repository.git("push", "--quiet", github.bare, "main")
+        shell.clear(tmp_path / "runs")
+        ci("measure", tmp_path / "runs", **(plan := variables(ci("plan"))))
+        return plan
+
+    pipeline()
+    [file] = (tmp_path / "runs").iterdir()
+    fast = run_file.read(json.loads(file.read_bytes()))
+    good = [first, repository.commit(), repository.commit()]
+    repository.commit()
+    culprit = repository.commit({"solver.py": "COST = 0.020"})
+    bad = [repository.commit() for _ in range(3)]
+    slow = tuple(replace(r, value=0.02) if "step" in r.benchmark else r for r in fast.results)
+    for commit in good[1:] + bad:
+        results = slow if commit in bad else fast.results
+        run_file.write(replace(fast, commit=commit, place=None, results=results), tmp_path / "runs")
+    ci("store", tmp_path / "runs")
+    plan = pipeline()
+    assert plan["PERFWATCH_CHECKS"] and not plan["PERFWATCH_COMMITS"]
+    ci("store", tmp_path / "runs")
+    assert variables(ci("plan"))["PERFWATCH_CHECKS"] == ""
+    [page] = (text for name, text in site().items() if "as paired measurements have shown" in text)
+    assert culprit[:8] in page
