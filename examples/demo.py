@@ -1,4 +1,4 @@
-"""The whole path on a scratch copy of this source: slow a kernel, measure, flag, chart.
+"""The whole path on a scratch copy of this source: slow a kernel, flag it, name the cause, chart.
 
 `make demo` runs it. It exits with 0 if the slowdown was flagged.
 """
@@ -51,7 +51,7 @@ def make_repository(project: Path) -> None:
             shutil.copytree(SOURCE / name, project / name, ignore=ignored)
         else:
             shutil.copy(SOURCE / name, project)
-    (project / ".gitignore").write_text("__pycache__/\n/comparison.json\n/dashboard/\n")
+    (project / ".gitignore").write_text("__pycache__/\n/comparison.json\n/blueline.html\n/dashboard/\n")
     git(project, "init", "--quiet", "--initial-branch=main")
     git(project, "add", "--all")
     git(project, "commit", "--quiet", "-m", "The kernels as they are")
@@ -76,7 +76,8 @@ def main() -> None:
     # No --budget: on a slow or busy machine a hard limit would come before the verdict.
     perfwatch(project, "continuous", "main", "HEAD", "-b", ROWS)
     perfwatch(project, "run", "main", "-b", ROWS)
-    perfwatch(project, "compare", "main", "HEAD", "--format", "json", keep_in=comparison)
+    blueline = "--reference", "variant=naive", "--html", "blueline.html"
+    perfwatch(project, "compare", "main", "HEAD", *blueline, "--format", "json", keep_in=comparison)
     perfwatch(project, "comment", comparison.name, "--dry-run")
     perfwatch(project, "publish", "-o", "dashboard")
     shutil.rmtree(project / ".perfwatch" / "build")
@@ -87,7 +88,8 @@ def main() -> None:
     ]
     if "regressed" not in verdicts:
         sys.exit(f"The slowed kernel was not flagged: {', '.join(verdicts)}")
-    print("\nThe slowed kernel was flagged. To see the site, open that address in a browser.")
+    print("\nThe slowed kernel was flagged. In a browser, open that address for the dashboard,")
+    print(f"and {(project / 'blueline.html').as_uri()} for the blueline.")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from perfwatch.store import schema
 from perfwatch.store.digests import series_name
 from perfwatch.store.encoding import ID_TYPE, pack
 
+RECENT_LAYOUTS = 32
 _BY_DIGEST = sa.select(schema.layouts.c.id).where(schema.layouts.c.digest == sa.bindparam("digest"))
 _INSERT = schema.layouts.insert().returning(schema.layouts.c.id)
 
@@ -35,12 +36,14 @@ class Layouts:
         self._series: dict[Testbed, dict[bytes, int]] = defaultdict(dict)
         self._definitions: dict[tuple[str, str | None], int] = {}
         self._last_ids = {schema.series: 0, schema.definitions: 0}
-        self._latest: dict[Testbed, tuple[Sequence[Cases], int]] = {}
+        self._recent: dict[tuple[Testbed, tuple[Cases, ...]], int] = {}
 
     def id_of(self, connection: sa.Connection, testbed: Testbed, cases: Sequence[Cases]) -> int:
-        if testbed not in self._latest or self._latest[testbed][0] != cases:
-            self._latest[testbed] = cases, self._look_up(connection, testbed, cases)
-        return self._latest[testbed][1]
+        if (key := (testbed, tuple(cases))) not in self._recent:
+            if len(self._recent) == RECENT_LAYOUTS:
+                del self._recent[next(iter(self._recent))]
+            self._recent[key] = self._look_up(connection, testbed, cases)
+        return self._recent[key]
 
     def _look_up(self, connection: sa.Connection, testbed: Testbed, cases: Sequence[Cases]) -> int:
         names = [series_name(one.benchmark, *p.items()) for one in cases for p in one.params]

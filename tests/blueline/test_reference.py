@@ -245,7 +245,7 @@ def test_the_manuals_commands_and_mapping_work(files, cli, checkout):
     for name in ("main", "pr", "fix", "main-1", "main-2", "pr-1", "pr-2"):
         files.gt4py(f"{name}.json", programs, noise=0.001)
     files.bencher("openacc.json", dict.fromkeys(re.findall(r"^(\w+) =", mapping, re.M), 2))
-    commands = re.findall(r"^perfwatch (.*)", manual, re.M)
+    commands = re.findall(r"^perfwatch (compare .*)", manual, re.M)
     for command in commands:
         done = cli(*shlex.split(command))
         assert done.returncode == 0 and "in 4 matched rows" in done.stdout

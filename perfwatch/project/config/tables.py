@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from typing import Annotated, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,7 +15,8 @@ from pydantic import (
     model_validator,
 )
 
-from perfwatch.model.history import Commit
+if TYPE_CHECKING:
+    from perfwatch.model.history import Commit
 
 
 class Table(BaseModel):
@@ -60,7 +61,7 @@ class Accepted(Table):
             raise ValueError("give either a commit or a pull_request")
         return self
 
-    def covers(self, commit: Commit) -> bool:
+    def covers(self, commit: "Commit") -> bool:
         if self.commit is None:
             return commit.pull_request == self.pull_request
         return commit.hash.startswith(self.commit)
