@@ -51,7 +51,9 @@ def make_repository(project: Path) -> None:
             shutil.copytree(SOURCE / name, project / name, ignore=ignored)
         else:
             shutil.copy(SOURCE / name, project)
-    (project / ".gitignore").write_text("__pycache__/\n/comparison.json\n/blueline.html\n/dashboard/\n")
+    (project / ".gitignore").write_text(
+        "__pycache__/\n/comparison.json\n/blueline.html\n/dashboard/\n"
+    )
     git(project, "init", "--quiet", "--initial-branch=main")
     git(project, "add", "--all")
     git(project, "commit", "--quiet", "-m", "The kernels as they are")

@@ -62,11 +62,11 @@ class ChangeSearch:
         return shifts
 
     def finish(self) -> Changes:
-        found = [(self._completed(*one), one[1]) for one in self._finder.finish(self._checked)]
+        found = list(map(self._completed, self._finder.finish(self._checked)))
         report = Changes(
-            changes=tuple(one for one, is_drift in found if not (is_drift or one.withdrawn)),
-            drifts=tuple(one for one, is_drift in found if is_drift),
-            withdrawn=tuple(one for one, _ in found if one.withdrawn),
+            changes=tuple(one for one in found if not (one.is_drift or one.withdrawn)),
+            drifts=tuple(one for one in found if one.is_drift),
+            withdrawn=tuple(one for one in found if one.withdrawn),
             edits=tuple(
                 sorted(self._edits, key=lambda e: (-self._positions[e.commit], e.benchmark))
             ),
@@ -119,16 +119,16 @@ class ChangeSearch:
             for row in rows
         }
 
-    def _completed(self, change: Change, is_drift: bool) -> Change:
+    def _completed(self, change: Change) -> Change:
         return replace(
             change,
-            id=first_id(change, is_drift=is_drift),
+            id=first_id(change),
             date=self._timeline.date(change.commit),
             unmeasured=self._timeline.between(change.previous_commit, change.commit),
-            accepted=self._acceptance(change, is_drift),
+            accepted=self._acceptance(change),
         )
 
-    def _acceptance(self, change: Change, is_drift: bool) -> str | None:
+    def _acceptance(self, change: Change) -> str | None:
         """Any commit that could hold the change accepts it, measured or not."""
         good, bad = change.range
         measured = self.commits[self._positions[good] + 1 : self._positions[bad] + 1]
@@ -138,7 +138,9 @@ class ChangeSearch:
             if is_meant and any(map(entry.covers, suspects)):
                 return entry.reason
         # A label accepts what one pull request cost, and a drift is the work of many.
-        labelled = (commit.accepted for commit in suspects if commit.accepted and not is_drift)
+        labelled = (
+            commit.accepted for commit in suspects if commit.accepted and not change.is_drift
+        )
         return next(labelled, None)
 
     def _notes(self) -> Iterable[str]:

@@ -132,9 +132,11 @@ def _paired_page(
         build_comparison([replace(as_measured, paired=suite)], config)
         for suite in _suites(found.paired)
     )
+    # A mapping judges the rounds anew, and those of a pruned run are gone.
+    is_pruned = not any(r.samples for one in found.paired for r in one.pairs[0][1].results)
     return ComparisonPage(
         title=push.branch or "Paired run",
-        comparison=_with_reference(candidate, config, labelled) or whole,
+        comparison=_with_reference(candidate, config, None if is_pruned else labelled) or whole,
         branch=push.branch,
         pull_request=push.pull_request,
         date=push.date,

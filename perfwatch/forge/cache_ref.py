@@ -12,17 +12,20 @@ class CacheRef(ScratchClone):
 
     def __enter__(self) -> Self:
         super().__enter__()
-        self._restored = None
+        self._restored, self._is_read = None, True
         try:
             if commit := self._fetch():
                 self._git("checkout-index", "--all")
                 self._restored = self._git("rev-parse", f"{commit}^{{tree}}")
         except OperationError as error:
+            self._is_read = False
             print(f"perfwatch: going on without the cache {self.ref}: {error}", file=sys.stderr)
         return self
 
     def save(self) -> None:
         """The commit has no parent, so that the forge can discard the older ones."""
+        if not self._is_read:
+            return  # it would replace the record of what was published
         try:
             self._git("add", "--force", "--all")
             if self._git("write-tree") != self._restored:

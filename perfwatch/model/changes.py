@@ -44,6 +44,7 @@ class Change:
     accepted: str | None = None  # the reason that perfwatch.toml gives
     recovered: bool = False  # the series has since come back to its old level, or done better
     id: str = ""  # it stays the same when later results refine the change
+    is_drift: bool = False
     first_commit: str | None = None  # where it was first published, if it has moved since
     confirmed: bool = True  # false for a jump in the last commits, which may yet be a spike
     culprit: str | None = None  # the commit that paired measurements have shown to hold it

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from perfwatch.model import CaseKey, Params, Run, case_key
+from perfwatch.model import CaseKey, Params, Run, Testbed, case_key
 
 
 class Commit(NamedTuple):
@@ -44,6 +44,10 @@ class History:
     calls: NDArray[np.float32]  # how often an application called it; 0 where it is not known
     run_ids: NDArray[np.int32]  # the latest run that gave the value
     runs: dict[int, Run]  # without their results
+
+    @property
+    def testbed(self) -> Testbed:
+        return Testbed(self.machine, self.environment)
 
     def edits(self, column: int) -> NDArray[np.intp]:
         """The rows at which a column first has a value of another benchmark version."""

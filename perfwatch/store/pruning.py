@@ -31,14 +31,15 @@ def remove_paired_samples(database: Database, pairs: Collection[tuple[str, str]]
     return len(set(found.values()))
 
 
-def keep_only_recent_samples(database: Database) -> None:
+def keep_only_recent_samples(database: Database, *, except_calls: bool) -> None:
     """For a copy of the results: the older runs of each testbed keep only what a history needs."""
     has_more = sa.or_(*(run_results.c[name].is_not(None) for name in ("samples", "details")))
     size = sa.func.length(run_results.c.statuses)
     query = (
         sa.select(*runs.c["id", "machine", "environment", "commit"], size)
         .select_from(runs.join(run_results))
-        .where(runs.c.paired_run_id.is_(None), has_more)
+        .where(runs.c.paired_run_id.is_(None), runs.c.label.is_(None), has_more)
+        .where(run_results.c.calls.is_(None) if except_calls else sa.true())
         .order_by(sa.func.coalesce(*runs.c["committed_at", "date", "measured_at"]).desc())
     )
     commits: dict[tuple[str, str], set[str]] = {}

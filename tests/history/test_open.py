@@ -159,3 +159,22 @@ def test_paired_runs_name_the_unmeasured_commit_or_clear_the_code(local, make, l
     in_pairs(7, 8, 1.3)
     [step] = perfwatch.changes().changes
     assert step.is_open and step.culprit == line[8]
+
+
+@pytest.mark.parametrize("unit", ["seconds", "error"])
+def test_a_jump_that_grows_is_open_too(local, make, unit):
+    values = [0.001, 0] + [0.001] * 20 + [0.01, 0.1]
+    local.add(*make.runs({"a": values}, result=lambda n: {"unit": unit}))
+    assert [commit for commit, _ in still_open()] == [make.commit(22)]
+
+
+def test_one_fast_value_closes_nothing(local, make):
+    local.add(*make.runs({"a": [*levels(1, 1.5), 1]}))
+    assert [commit for commit, _ in still_open()] == [make.commit(12)]
+
+
+def test_an_environment_that_is_measured_rarely_has_not_ended(local, make):
+    local.add(*make.runs({"a": [1.0] * 144})[:-1])
+    local.add(*make.runs({"a": levels(1, 2, each=72)}, run=lambda n: {"environment": "rare"})[::12])
+    local.add(make.run(143))
+    assert [commit for commit, _ in still_open()] == [make.commit(72)]

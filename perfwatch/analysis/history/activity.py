@@ -1,14 +1,21 @@
 """Which series and machines are still measured. Positions count main's measured commits."""
 
+import math
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import timedelta
 from functools import cached_property
+from itertools import accumulate, pairwise
+from statistics import median
 
+from perfwatch.model import Testbed
 from perfwatch.model.history import Commit
 
 # A series that was left out of so many of its machine's latest commits is dropped.
 MISSED_COMMITS = 10
+# An environment that is measured rarely may also stay out for this many of its usual gaps.
+USUAL_GAPS = 3
 # A machine that is so far behind main counts as abandoned.
 ABANDONED_AFTER = timedelta(days=180)
 
@@ -18,23 +25,28 @@ class Activity:
 
     def __init__(self, commits: Sequence[Commit], retired: Collection[str]) -> None:
         self._commits, self._retired = commits, retired
-        self._measured: dict[str, set[int]] = defaultdict(set)
+        self._measured: dict[str, list[int]] = defaultdict(list)
+        self._allowed: dict[Testbed, float] = {}
 
-    def add(self, machine: str, positions: Sequence[int]) -> None:
-        self._measured[machine].update(positions[-MISSED_COMMITS:])
+    def add(self, testbed: Testbed, positions: Sequence[int]) -> None:
+        self._measured[testbed.machine] = sorted({*self._measured[testbed.machine], *positions})
+        gaps = [later - earlier for earlier, later in pairwise(positions[-MISSED_COMMITS:])]
+        self._allowed[testbed] = USUAL_GAPS * median(gaps or [0])
 
     @cached_property
     def abandoned(self) -> set[str]:
-        newest = self._commits[-1].date if self._commits else None
-        last = {name: self._commits[max(at)].date for name, at in self._measured.items()}
-        return {
-            name for name, day in last.items() if day and newest and newest - day > ABANDONED_AFTER
-        }
+        # A rebased commit can have been written long before those below it.
+        days = (commit.date.timestamp() if commit.date else -math.inf for commit in self._commits)
+        latest, limit = list(accumulate(days, max)), ABANDONED_AFTER.total_seconds()
+        last = {name: latest[positions[-1]] for name, positions in self._measured.items()}
+        return {name for name, time in last.items() if limit < latest[-1] - time < math.inf}
 
-    def is_dropped(self, machine: str, last_position: int) -> bool:
+    def is_dropped(self, testbed: Testbed, last_position: int) -> bool:
         """Whether the machine went on without a series whose last result is there."""
-        return sum(at > last_position for at in self._measured[machine]) >= MISSED_COMMITS
+        measured = self._measured[testbed.machine]
+        missed = len(measured) - bisect_right(measured, last_position)
+        return missed >= MISSED_COMMITS and measured[-1] - last_position > self._allowed[testbed]
 
-    def has_ended(self, machine: str, last_position: int) -> bool:
-        is_gone = machine in self._retired or machine in self.abandoned
-        return is_gone or self.is_dropped(machine, last_position)
+    def has_ended(self, testbed: Testbed, last_position: int) -> bool:
+        is_gone = testbed.machine in self._retired or testbed.machine in self.abandoned
+        return is_gone or self.is_dropped(testbed, last_position)

@@ -15,7 +15,7 @@ from perfwatch.analysis.history.search import Block
 from perfwatch.analysis.history.shifts import LocatedShift, find_all_shifts
 from perfwatch.analysis.history.suite_wide import SuiteMoves
 from perfwatch.analysis.ratios import log_ratio, log_threshold
-from perfwatch.model import Cause, Change, Verdict, units
+from perfwatch.model import Cause, Change, Testbed, Verdict, units
 from perfwatch.model.history import Commit, History
 from perfwatch.project.config import Config
 
@@ -39,7 +39,7 @@ class _Course:
     found: list[FoundChange]
     threshold: float
     sign: int  # of a change for the worse
-    machine: str
+    testbed: Testbed
     last_position: int
 
 
@@ -58,18 +58,26 @@ class ChangeFinder:
     ) -> tuple[list[list[Shift]], list[Block]]:
         """Each column's shifts, with levels in its own unit, and the blocks that are settled."""
         values, positions = history.values, [self.positions[commit] for commit in history.commits]
-        self.activity.add(history.machine, positions)
+        self.activity.add(history.testbed, positions)
         self._suite.add(history, np.array(positions))
         # A time of zero is a fault of the clock. A count may well be zero, and then has no log.
         is_time = np.array([case.unit == units.SECONDS for case in history.columns], bool)
         is_linear = (values <= 0).any(axis=0) & ~is_time
         logs = np.log(values, out=np.full_like(values, np.nan), where=values > 0)
-        logs[:, is_linear] = np.arcsinh(values[:, is_linear])
+        # arcsinh is like a log from the size of the series' first value other than zero upwards.
+        sizes = np.abs(values[(np.abs(values) > 0).argmax(axis=0), np.arange(len(is_linear))])
+        scales = np.where(sizes > 0, sizes, 1)
+        with np.errstate(over="ignore"):
+            logs[:, is_linear] = np.arcsinh(values[:, is_linear] / scales[is_linear]).clip(
+                -709, 709
+            )
         by_column, blocks = find_all_shifts(logs, earlier)
         last_rows = len(values) - 1 - (history.failed | ~np.isnan(values))[::-1].argmax(axis=0)
         events, in_units = Events(history), []
         for column, shifts in enumerate(by_column):
-            inverse = _rounded(math.sinh if is_linear[column] else math.exp)
+            inverse = (
+                _rounded(math.sinh, scales[column]) if is_linear[column] else _rounded(math.exp, 1)
+            )
             in_units.append([_in_unit(one.shift, inverse) for one in shifts])
             if shifts:
                 last = positions[last_rows[column]]
@@ -97,10 +105,10 @@ class ChangeFinder:
             )
             for one, is_large in _sized(shifts, inverse, threshold)
         ]
-        return _Course(found, threshold, sign, history.machine, last_position)
+        return _Course(found, threshold, sign, history.testbed, last_position)
 
-    def finish(self, check: Callable[[Change], Change]) -> list[tuple[Change, bool]]:
-        """Each change, and whether it is a drift: the latest first, then the largest first.
+    def finish(self, check: Callable[[Change], Change]) -> list[Change]:
+        """The latest first, and at one commit the largest first.
 
         `check` adds what else is known of a step.
         """
@@ -114,14 +122,14 @@ class ChangeFinder:
         return sorted(
             (found for course in self._courses for found in self._closed(course)),
             key=lambda found: (
-                -self.positions[found[0].commit],
-                -abs(log_ratio(found[0].before, found[0].after)),
+                -self.positions[found.commit],
+                -abs(log_ratio(found.before, found.after)),
             ),
         )
 
-    def _closed(self, course: _Course) -> Iterator[tuple[Change, bool]]:
+    def _closed(self, course: _Course) -> Iterator[Change]:
         left = remainders([_move(one, course.sign) for one in course.found], course.threshold)
-        has_ended = self.activity.has_ended(course.machine, course.last_position)
+        has_ended = self.activity.has_ended(course.testbed, course.last_position)
         for index, one in enumerate(course.found):
             if (change := one.change) is None:
                 continue
@@ -139,19 +147,21 @@ class ChangeFinder:
                     ratio_now=change.ratio if is_whole else math.exp(course.sign * remainder.left),
                     closed_at=closed_at,
                 )
-            yield replace(change, ended=True) if has_ended else change, one.shift.is_drift
+            yield replace(change, ended=True) if has_ended else change
 
 
 def _move(found: FoundChange, sign: int) -> Move:
     change, levels = found.change, (sign * found.shift.before, sign * found.shift.after)
     if change and (change.verdict is Verdict.INCOMPARABLE or change.withdrawn):
         return Move(*levels, None)
+    if change and change.verdict is Verdict.IMPROVED and not change.confirmed:
+        return Move(levels[0], levels[0], None)
     return Move(*levels, change.cause if change else Cause.CODE)
 
 
-def _rounded(inverse: Inverse) -> Inverse:
+def _rounded(inverse: Inverse, scale: float) -> Inverse:
     """So that a count of 100 comes back as 100."""
-    return lambda level: float(f"{inverse(max(-709, min(level, 709))):.12g}")
+    return lambda level: float(f"{scale * inverse(max(-709, min(level, 709))):.12g}")
 
 
 def _in_unit(shift: Shift, inverse: Inverse) -> Shift:
@@ -201,6 +211,7 @@ def _change(
             else (previous, history.commits[row])
         ),
         confirmed=confirmed,
+        is_drift=shift.is_drift,
     )
 
 

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
-from typing import NamedTuple
 
 from perfwatch.model import Change, Changes, Verdict, case_key
 
@@ -13,14 +12,9 @@ from perfwatch.model import Change, Changes, Verdict, case_key
 MAX_MOVE = 10
 
 
-class _Entry(NamedTuple):
-    change: Change
-    is_drift: bool
-
-    @property
-    def anchor(self) -> str:
-        """The end of a drift moves for as long as it goes on, so its start names it."""
-        return self.change.previous_commit if self.is_drift else self.change.commit
+def _anchor(change: Change) -> str:
+    """The end of a drift moves for as long as it goes on, so its start names it."""
+    return change.previous_commit if change.is_drift else change.commit
 
 
 def series_key(change: Change) -> tuple[object, ...]:
@@ -32,8 +26,8 @@ def series_key(change: Change) -> tuple[object, ...]:
     )
 
 
-def first_id(change: Change, *, is_drift: bool) -> str:
-    text = ascii((series_key(change), _Entry(change, is_drift).anchor, is_drift))
+def first_id(change: Change) -> str:
+    text = ascii((series_key(change), _anchor(change), change.is_drift))
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
@@ -49,12 +43,12 @@ def followed(
     revised: dict[int, Change] = {}
     lost: list[Change] = []
     for key, olds in before.items():
-        known = [old for old in olds if all(c in positions for c in _commits(old.change))]
+        known = [old for old in olds if all(c in positions for c in _commits(old))]
         pairs = _pairs(known, after.get(key, []), positions)
-        revised |= {id(new.change): _continued(new, old, now) for old, new in pairs}
+        revised |= {id(new): _continued(new, old, now) for old, new in pairs}
         kept = {id(old) for old, _ in pairs}
         for old in known:
-            if id(old) not in kept and exists(old.change):
+            if id(old) not in kept and exists(old):
                 lost.append(_withdrawn(old, now))
 
     def renewed(changes: tuple[Change, ...]) -> tuple[Change, ...]:
@@ -69,26 +63,25 @@ def _commits(change: Change) -> tuple[str, ...]:
     return change.commit, change.previous_commit, *change.range
 
 
-def _by_series(report: Changes) -> dict[object, list[_Entry]]:
-    found: dict[object, list[_Entry]] = defaultdict(list)
-    for is_drift, changes in ((False, report.changes + report.withdrawn), (True, report.drifts)):
-        for change in changes:
-            found[series_key(change)].append(_Entry(change, is_drift))
+def _by_series(report: Changes) -> dict[object, list[Change]]:
+    found: dict[object, list[Change]] = defaultdict(list)
+    for change in (*report.changes, *report.drifts, *report.withdrawn):
+        found[series_key(change)].append(change)
     return found
 
 
 def _pairs(
-    olds: list[_Entry], news: list[_Entry], positions: Mapping[str, int]
-) -> list[tuple[_Entry, _Entry]]:
+    olds: list[Change], news: list[Change], positions: Mapping[str, int]
+) -> list[tuple[Change, Change]]:
     """Each old one with the nearest new one that goes the same way."""
 
     def options() -> Iterator[tuple[int, int, int]]:
         for i, old in enumerate(olds):
-            good, bad = (positions[commit] for commit in old.change.range)
+            good, bad = (positions[commit] for commit in old.range)
             for j, new in enumerate(news):
-                if old.is_drift == new.is_drift and _rises(old.change) == _rises(new.change):
-                    distance = abs(positions[old.anchor] - positions[new.anchor])
-                    start, end = (positions[commit] for commit in new.change.range)
+                if old.is_drift == new.is_drift and _rises(old) == _rises(new):
+                    distance = abs(positions[_anchor(old)] - positions[_anchor(new)])
+                    start, end = (positions[commit] for commit in new.range)
                     if distance <= MAX_MOVE or (start < bad and good < end):
                         yield distance, i, j
 
@@ -103,28 +96,27 @@ def _rises(change: Change) -> bool:
     return change.after > change.before
 
 
-def _continued(new: _Entry, old: _Entry, now: datetime) -> Change:
-    change, first = new.change, old.change.first_commit or old.anchor
+def _continued(change: Change, old: Change, now: datetime) -> Change:
+    first = old.first_commit or _anchor(old)
     closed_at = change.closed_at
-    if old.change.is_open and not change.is_open:
+    if old.is_open and not change.is_open:
         closed_at = now
     elif not change.is_open:
-        closed_at = old.change.closed_at or closed_at
-    kept = old.change.id, None if first == new.anchor else first, closed_at
+        closed_at = old.closed_at or closed_at
+    kept = old.id, None if first == _anchor(change) else first, closed_at
     if kept == (change.id, change.first_commit, change.closed_at):
         return change
     return replace(change, id=kept[0], first_commit=kept[1], closed_at=closed_at)
 
 
-def _withdrawn(old: _Entry, now: datetime) -> Change:
-    change = old.change
+def _withdrawn(change: Change, now: datetime) -> Change:
     if change.withdrawn:
         return change
     reason = "later results do not bear it out" if change.confirmed else "it did not last"
     is_regression = change.verdict is Verdict.REGRESSED
     return replace(
         change,
-        withdrawn=f"it was reported as a drift, and {reason}" if old.is_drift else reason,
+        withdrawn=reason,
         closed_at=change.closed_at or (now if is_regression else None),
         ratio_now=None,
     )

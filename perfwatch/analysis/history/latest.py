@@ -39,13 +39,16 @@ def latest_jumps(values: Values, steps: Indices) -> Iterator[Shift]:
     since = np.maximum(start, np.append(0, steps)[steps.searchsorted(end)])
     cuts = start[:, None] + 1 + np.arange(jumps.shape[1])
     is_late = cuts >= np.maximum(end - LATEST, since + SHORTEST_LEVEL)[:, None]
-    best, each = (jumps * is_late).argmax(axis=1), np.arange(len(first))
-    largest = (jumps * (np.arange(jumps.shape[1]) < best[:, None])).max(axis=1)
-    earlier = (jumps * ~is_late).max(axis=1)
-    common = np.quantile(earlier[earlier > 0], SUITE_SHARE) if earlier.any() else 0
+    largest = (jumps * ~is_late).max(axis=1)
+    common = np.quantile(largest[largest > 0], SUITE_SHARE) if largest.any() else 0
     bars = np.maximum(OWN_FACTOR * largest, max(SUITE_FACTOR * common, SMALLEST)) * (largest > 0)
-    for one in np.flatnonzero((jumps * is_late)[each, best] > bars).tolist():
-        cut = int(cuts[one, best[one]])
-        level, latest = median(values.measured[since[one] : cut]), values.measured[cut : end[one]]
-        if max(latest.min() - level, level - latest.max()) > bars[one]:
-            yield Shift(cut - 1, cut, level, median(latest))
+    is_large = is_late & (jumps > bars[:, None])
+    for one in np.flatnonzero(is_large.any(axis=1)).tolist():
+        for cut in cuts[one, is_large[one]].tolist():
+            level, latest = (
+                median(values.measured[since[one] : cut]),
+                values.measured[cut : end[one]],
+            )
+            if max(latest.min() - level, level - latest.max()) > bars[one]:
+                yield Shift(cut - 1, cut, level, median(latest[-SHORTEST_LEVEL:]))
+                break

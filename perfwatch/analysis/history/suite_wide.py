@@ -28,7 +28,7 @@ class SuiteMoves:
         for column, case in enumerate(history.columns):
             columns[case.benchmark].append(column)
         is_known = ~np.isnan(history.values.T)
-        self._measured[Testbed(history.machine, history.environment)] = {
+        self._measured[history.testbed] = {
             name: positions[is_known[own].any(axis=0)] for name, own in columns.items()
         }
 

@@ -14,7 +14,7 @@ from perfwatch.forge.data_branch import CHECK_FOLDER, MAIN_FOLDER, DataBranch
 from perfwatch.model import Changes
 from perfwatch.model.errors import InputError
 from perfwatch.project import Project
-from perfwatch.store.cache import Cache
+from perfwatch.store.cache import Cache, code_digest
 from perfwatch.store.database import Connection, open_database
 from perfwatch.store.pruning import keep_only_recent_samples
 
@@ -50,7 +50,10 @@ class StoredResults:
 
     def update(self, db: Path) -> None:
         files = run_files(self._branch, MAIN_FOLDER, CHECK_FOLDER)
-        copied = json.loads(self._cache.read(_COPIED, None) or "{}")
+        # A mapping can choose among an application's calls, which needs them at every commit.
+        needs_calls = bool(self._project.config.mapping)
+        settings = code_digest(), needs_calls
+        copied = json.loads(self._cache.read(_COPIED, settings) or "{}")
         # Someone may have removed or corrected a file on the branch.
         if not (copied and copied.items() <= files.items() and self._opens(db)):
             db.unlink(missing_ok=True)
@@ -58,8 +61,8 @@ class StoredResults:
         if new := {name: blob for name, blob in files.items() if name not in copied}:
             self.ingest(new)
             with open_database(db, self._project, create=True) as database:
-                keep_only_recent_samples(database)
-            self._cache.write(_COPIED, None, json.dumps(files).encode())
+                keep_only_recent_samples(database, except_calls=needs_calls)
+            self._cache.write(_COPIED, settings, json.dumps(files).encode())
 
     def _opens(self, db: Path) -> bool:
         try:

@@ -124,7 +124,7 @@ def _summary(series: Series, catalogue: Catalogue) -> dict[str, Any]:
 
 
 def _change(change: Change, catalogue: Catalogue) -> dict[str, Any]:
-    is_drift = catalogue.is_drift(change)
+    is_drift = change.is_drift
     return {
         "position": catalogue.positions[change.commit],
         "rises": change.after > change.before,

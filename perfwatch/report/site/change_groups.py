@@ -110,9 +110,8 @@ class ChangeGroup:
 def group_changes(report: Changes, catalogue: Catalogue) -> list[ChangeGroup]:
     """The latest first."""
     by_page: dict[tuple[str, bool], list[Change]] = defaultdict(list)
-    for is_drift, found in ((False, report.changes + report.withdrawn), (True, report.drifts)):
-        for change in found:
-            by_page[page_of(change, is_drift), is_drift].append(change)
+    for change in (*report.changes, *report.withdrawn, *report.drifts):
+        by_page[page_of(change, change.is_drift), change.is_drift].append(change)
     at = catalogue.positions
     groups = [
         ChangeGroup(

@@ -15,7 +15,7 @@ from perfwatch.analysis.history.causes import Event, machine_events
 from perfwatch.analysis.history.common_noise import column_medians
 from perfwatch.analysis.history.drift import Shift
 from perfwatch.analysis.history.ranks import Array
-from perfwatch.model import Change, Changes, Params, Row, Run, case_key, case_name
+from perfwatch.model import Change, Changes, Params, Row, Run, Testbed, case_key, case_name
 from perfwatch.model.history import Commit, History
 from perfwatch.report.site.addresses import benchmark_page
 
@@ -113,7 +113,6 @@ class Catalogue:
         self.benchmarks: dict[str, list[Series]] = defaultdict(list)
         self.abandoned: set[str] = set()  # machines
         self._by_identity: dict[object, Series] = {}
-        self._drifts: set[int] = set()
 
     @property
     def series(self) -> list[Series]:
@@ -136,9 +135,6 @@ class Catalogue:
         if series := self._by_identity.get(key):
             return series.address()
         return benchmark_page(row.benchmark) if row.benchmark in self.benchmarks else None
-
-    def is_drift(self, change: Change) -> bool:
-        return id(change) in self._drifts
 
     def add(self, history: History, shifts: Sequence[Sequence[Shift]]) -> None:
         positions = np.array([self.positions[commit] for commit in history.commits], np.int32)
@@ -186,7 +182,6 @@ class Catalogue:
             testbed.deviation = column_medians(deviations)
 
     def finish(self, report: Changes, activity: Activity) -> None:
-        self._drifts = set(map(id, report.drifts))
         for change in (*report.changes, *report.drifts):
             self.series_of(change).changes.append(change)
         self.abandoned = activity.abandoned
@@ -197,6 +192,7 @@ class Catalogue:
             varying = [key for key in keys if len({one.get(key) for one in selectors}) > 1]
             for one, own in zip(siblings, selectors, strict=True):
                 one.view = {key: own.get(key, "") for key in varying}
-                one.is_dropped = activity.is_dropped(one.testbed.machine, one.last_position)
-                one.has_ended = activity.has_ended(one.testbed.machine, one.last_position)
+                testbed = Testbed(one.testbed.machine, one.testbed.environment)
+                one.is_dropped = activity.is_dropped(testbed, one.last_position)
+                one.has_ended = activity.has_ended(testbed, one.last_position)
                 one.changes.sort(key=lambda change: -self.positions[change.commit])
