@@ -144,7 +144,7 @@ def test_its_verdicts_are_those_of_compare_on_real_results(visit, asv_results): 
 
 
 def test_it_says_where_compare_knows_more(visit, local, make, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(site_inputs, "MOST_RESULTS", 0)
+    monkeypatch.setattr(site_inputs, "WHOLE_RESULTS", 0)
     local.add(*rounds(make, np.random.default_rng(1)), make.paired(20, 21, "k0"))
     site = perfwatch.publish("site").parent.resolve().as_uri()
     page = visit(f"{site}/{addresses.compare_page(make.commit(0), make.commit(23))}")

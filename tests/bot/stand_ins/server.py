@@ -75,9 +75,18 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def content(self):
+        """git sends a large push in chunks."""
+        if self.headers["Transfer-Encoding"] != "chunked":
+            return self.rfile.read(int(self.headers["Content-Length"] or 0))
+        sizes = iter(lambda: int(self.rfile.readline(), 16), 0)
+        chunks = [self.rfile.read(size + 2)[:-2] for size in sizes]
+        self.rfile.readline()
+        return b"".join(chunks)
+
     def answer(self):
         address = urlsplit(self.path)
-        content = self.rfile.read(int(self.headers["Content-Length"] or 0))
+        content = self.content()
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(self.command, address.path, parse_qs(address.query), headers, content)
         reply = self.server.forge.answer(request)

@@ -175,7 +175,7 @@ def server_that_goes_away(location, after_bytes):
 @on_postgres
 def test_postgresql_goes_away_in_the_middle_of_an_ingest(store, six_files, command):
     store.records()
-    with server_that_goes_away(store.location, after_bytes=120_000) as url:
+    with server_that_goes_away(store.location, after_bytes=25_000) as url:
         done = command("ingest", "results", "--db", url.render_as_string(hide_password=False))
     assert done.code == 3 and "the connection was lost" in done.err
     assert url.password not in done.err and len(done.err.splitlines()) == 1
