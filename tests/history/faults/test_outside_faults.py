@@ -141,8 +141,8 @@ def test_a_wait_is_announced_and_ends_with_the_lock(local, six_files, monkeypatc
 
 
 @contextmanager
-def server_that_goes_away(location, after_bytes):
-    """The address of a proxy that is cut off after the client has sent that much."""
+def server_that_goes_away(location, commits):
+    """The address of a proxy that is cut off after the client has made that many commits."""
     with psycopg.connect(location) as connection:
         host, port = connection.info.host, connection.info.port
 
@@ -155,15 +155,14 @@ def server_that_goes_away(location, after_bytes):
 
     def relay(source, target, left):
         with suppress(OSError):
-            while left > 0 and (data := source.recv(4096)):
+            while (data := source.recv(65536)) and (left := left - data.count(b"COMMIT")) >= 0:
                 target.sendall(data)
-                left -= len(data)
             target.shutdown(socket.SHUT_RDWR)
 
     def serve():
         with listener.accept()[0] as client, connect() as server:
             listener.close()
-            threading.Thread(target=relay, args=(client, server, after_bytes), daemon=True).start()
+            threading.Thread(target=relay, args=(client, server, commits), daemon=True).start()
             relay(server, client, float("inf"))
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -175,7 +174,7 @@ def server_that_goes_away(location, after_bytes):
 @on_postgres
 def test_postgresql_goes_away_in_the_middle_of_an_ingest(store, six_files, command):
     store.records()
-    with server_that_goes_away(store.location, after_bytes=25_000) as url:
+    with server_that_goes_away(store.location, commits=2) as url:
         done = command("ingest", "results", "--db", url.render_as_string(hide_password=False))
     assert done.code == 3 and "the connection was lost" in done.err
     assert url.password not in done.err and len(done.err.splitlines()) == 1
