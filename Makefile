@@ -4,7 +4,7 @@ READY := .venv/ready
 # The tests start hundreds of processes, which would each compile their imports anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup test test-slow test-gpu-sources test-ci-files test-gpu lint demo lock
+.PHONY: setup test test-slow test-gpu-sources test-ci-files test-long test-gpu lint demo lock
 
 setup: $(READY)
 
@@ -18,7 +18,7 @@ test: setup
 	$(BIN)/python -m pytest -n 2 -m "not slow"
 
 test-slow: setup
-	$(BIN)/python -m pytest -n 2 -m "slow and not gpu_sources and not ci_files"
+	$(BIN)/python -m pytest -n 2 -m "slow and not gpu_sources and not ci_files and not long"
 
 # Runs the kernels' CUDA and HIP text on the CPU. It needs g++, and no GPU.
 test-gpu-sources: setup
@@ -28,6 +28,10 @@ test-gpu-sources: setup
 test-ci-files: setup
 	.ci/install-engines
 	CI=true .ci/without-network $(BIN)/python -m pytest -m ci_files
+
+# All that does not fit in .ci/run's time. Run .ci/run first, which installs the tools.
+test-long: test-ci-files
+	CI=true $(BIN)/python -m pytest -n 2 -m long
 
 # GPU is the extra that brings CuPy: cuda12, cuda13 or rocm.
 GPU ?= cuda12

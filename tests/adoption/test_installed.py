@@ -55,6 +55,7 @@ def slow_the_solver(project):
     project.commit({"solver.py": "import six\ndef steps(): return 300"})
 
 
+@pytest.mark.long
 def test_a_wheel_and_a_git_url_each_adopt_another_project(
     source, checkout, new_repository, tmp_path
 ):
@@ -90,6 +91,7 @@ def test_a_wheel_and_a_git_url_each_adopt_another_project(
     assert missing.returncode == 3 and f"perfwatch[postgres] @ {url}" in missing.stderr
 
 
+@pytest.mark.long
 def test_a_conda_project_gets_each_commits_environment_file(repository, kernel_tool, cli):
     def environment(six):
         packages = f"[python=3.12, pip, six={six}]"

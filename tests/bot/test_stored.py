@@ -174,7 +174,7 @@ def test_checks_are_for_recent_open_steps_that_nothing_else_will_settle():
 
 
 @pytest.mark.slow
-@pytest.mark.ci_files
+@pytest.mark.long
 def test_the_next_run_bisects_a_step_behind_unmeasured_commits(
     github, repository, ci, site, tmp_path
 ):

@@ -78,7 +78,9 @@ def is_default(kernel):
     return getattr(kernel, "variant", None) == variant
 
 
-@pytest.mark.parametrize("target", ["sm_80", "sm_90", "gfx942"])
+@pytest.mark.parametrize(
+    "target", [pytest.param("sm_80", marks=pytest.mark.long), "sm_90", "gfx942"]
+)
 def test_every_source_compiles_and_no_default_variant_spills(kernel_tool, checkout, target):
     if target.startswith("gfx"):
         kernel_tool("hip/lib/libhiprtc.so")
