@@ -13,9 +13,9 @@ from perfwatch.analysis.history.candidates import SHORTEST_LEVEL
 from perfwatch.analysis.history.changes import ChangeFinder
 from perfwatch.analysis.history.checks import checked
 from perfwatch.analysis.history.drift import Shift
-from perfwatch.analysis.history.identity import first_id, followed, series_key
+from perfwatch.analysis.history.identity import first_id, followed
 from perfwatch.analysis.history.search import Block
-from perfwatch.model import Change, Changes, Edit, Row, case_key
+from perfwatch.model import Change, Changes, Edit, Row, series_key
 from perfwatch.model.history import History
 from perfwatch.project.config import Config, matches
 from perfwatch.store.cache import Cache, code_digest
@@ -54,9 +54,7 @@ class ChangeSearch:
             self._cache.write(name, code_digest(), _dump_blocks(blocks))
         self._longest = max(self._longest, len(history.commits))
         for column, (benchmark, params, unit) in enumerate(history.columns):
-            self._series.add(
-                (case_key(benchmark, params), unit, history.machine, history.environment)
-            )
+            self._series.add(series_key(benchmark, params, unit, history.testbed))
             for row in history.edits(column):
                 self._edits.add(Edit(benchmark=benchmark, commit=history.commits[row]))
         return shifts
@@ -83,7 +81,7 @@ class ChangeSearch:
             report,
             published,
             self._positions,
-            lambda one: series_key(one) in self._series,
+            lambda one: one.series_key in self._series,
             datetime.now(UTC),
         )
 
@@ -102,7 +100,7 @@ class ChangeSearch:
         if not self._pairs or (between := self._timeline.between(*step.range)) is None:
             return step
         commits = (step.range[0], *between, step.range[1])
-        inside, key = set(commits), series_key(step)
+        inside, key = set(commits), step.series_key
         within = (ends for ends in self._pairs if inside.issuperset(ends))
         rows = {ends: row for ends in within if (row := self._rows(ends).get(key))}
         return checked(step, commits, rows)
@@ -110,11 +108,8 @@ class ChangeSearch:
     def _by_series(self, rows: Iterable[Row]) -> dict[object, Row]:
         config = self._config
         return {
-            (
-                case_key(*config.current_name(row.benchmark, row.params)),
-                row.unit,
-                config.machine_name(row.machine),
-                row.environment,
+            series_key(
+                *config.current_name(row.benchmark, row.params), row.unit, config.testbed(row)
             ): row
             for row in rows
         }

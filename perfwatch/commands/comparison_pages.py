@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 
 from pydantic import TypeAdapter
 from pydantic_core import from_json, to_json
 
 from perfwatch.analysis.compare.comparison import build_comparison
 from perfwatch.commands.site_inputs import labelled_reference
-from perfwatch.model import Candidate, Comparison, PairedRun, Side, SideRuns, branch_title
+from perfwatch.model import Candidate, Comparison, PairedRun, Run, Side, SideRuns, branch_title
 from perfwatch.model.errors import InputError
 from perfwatch.project import Project
 from perfwatch.project.config import Config
@@ -64,10 +64,8 @@ class PairedPages:
         self.sources = index.sources
 
     def rendered(self, sides: Sides, timeline: Timeline, render: Render) -> Iterator[RenderedPage]:
-        heads = paired_heads(self._connection)
-        pushes = {
-            pair: Push(s.branch, s.pull_request, s.date) for pair, s in self._summaries().items()
-        }
+        heads, kept = self._heads, (entry.summary for entry in self._entries.values())
+        pushes = {_pair(one): Push(one.branch, one.pull_request, one.date) for one in kept}
         pushes |= {pair: Push.of(list(own.values())) for pair, own in heads.items()}
         old = expired(pushes, self._config.site.comparisons)
         plain = defaultdict(list)
@@ -91,10 +89,12 @@ class PairedPages:
         self._cache.write(_INDEX, self._settings, _indices().dump_json(index))
 
     def pairs(self) -> set[tuple[str, str]]:
-        return {*self._entries, *paired_heads(self._connection)}
+        return {*self._entries, *self._heads}
 
-    def _summaries(self) -> dict[tuple[str, str], ComparisonSummary]:
-        return {pair: entry.summary for pair, entry in self._entries.items()}
+    @cached_property
+    def _heads(self) -> dict[tuple[str, str], dict[str, Run]]:
+        """Read when first needed, since CI ingests the new runs after it has seen `sources`."""
+        return paired_heads(self._connection)
 
 
 @cache

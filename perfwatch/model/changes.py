@@ -1,13 +1,13 @@
 """What happened in main's history."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 from typing import Literal
 
 from perfwatch.model.comparisons import Row, Verdict
-from perfwatch.model.runs import Params, case_name
+from perfwatch.model.runs import Params, Testbed, case_name, series_key
 
 
 class Cause(StrEnum):
@@ -56,6 +56,19 @@ class Change:
     @property
     def name(self) -> str:
         return case_name(self.benchmark, self.params)
+
+    @property
+    def testbed(self) -> Testbed:
+        return Testbed(self.machine, self.environment)
+
+    @property
+    def series_key(self) -> Hashable:
+        return series_key(self.benchmark, self.params, self.unit, self.testbed)
+
+    @property
+    def anchor(self) -> str:
+        """The commit that names it: for a drift the start, since its end may still move."""
+        return self.previous_commit if self.is_drift else self.commit
 
     @property
     def is_open(self) -> bool:

@@ -1,7 +1,7 @@
 """What was measured."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
@@ -33,6 +33,11 @@ class Testbed(NamedTuple):
 
     machine: str
     environment: str
+
+
+def series_key(benchmark: str, params: Params, unit: str, testbed: Testbed) -> Hashable:
+    """Identify one series in one unit."""
+    return case_key(benchmark, params), unit, *testbed
 
 
 class Status(StrEnum):

@@ -54,18 +54,15 @@ class HistoryLoader:
 
     def up_to(self, run: Run, commits: int) -> History:
         """The last `commits` on the testbed of `run`, up to its commit or its merge base."""
-        testbed = self._testbed(run)
+        testbed = self._config.testbed(run)
         runs = self._by_testbed(self._timeline.up_to(run))[testbed]
         recent = set(list(dict.fromkeys(old.commit for old in runs.values()))[-commits:])
         return self._history(testbed, {i: old for i, old in runs.items() if old.commit in recent})
 
-    def _testbed(self, run: Run) -> Testbed:
-        return Testbed(self._config.machine_name(run.machine), run.environment)
-
     def _by_testbed(self, runs: dict[int, Run]) -> dict[Testbed, dict[int, Run]]:
         found: dict[Testbed, dict[int, Run]] = defaultdict(dict)
         for run_id, run in runs.items():
-            found[self._testbed(run)][run_id] = run
+            found[self._config.testbed(run)][run_id] = run
         return found
 
     def _history(self, testbed: Testbed, runs: dict[int, Run]) -> History:

@@ -9,7 +9,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from perfwatch.formats.sources import NotResultsError, SourceReader, result_files, settled
-from perfwatch.model import UNKNOWN_MACHINE, Candidate, PairedRun, Run, Side, SideRuns, Testbed
+from perfwatch.model import UNKNOWN_MACHINE, Candidate, PairedRun, Run, Side, SideRuns
 from perfwatch.model.errors import InputError, OperationError
 from perfwatch.project import Project
 from perfwatch.project.files import naming, read_bytes
@@ -115,7 +115,7 @@ class Sides:
                     timeline = Timeline(self._connection, self._project)
                     self._histories = HistoryLoader(self._connection, config, timeline)
                 found = self._histories.up_to(run, RECENT_COMMITS)
-                history[Testbed(found.machine, found.environment)] = found
+                history[found.testbed] = found
         return replace(candidate, history=history)
 
     def _read(self, name: str, paths: Sequence[Path]) -> SideRuns:

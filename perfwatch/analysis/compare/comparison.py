@@ -167,7 +167,7 @@ def _judged(candidate: Candidate, config: Config, rejudge: bool, candidates: int
             if key not in paired or _supersedes(row, paired[key]):
                 paired[key] = replace(row, side=side)
         for total in sums:
-            where = Testbed(config.machine_name(total.machine), total.environment)
+            where = config.testbed(total)
             if not (where in totals and totals[where].got_worse) or total.verdict in _DECIDED:
                 totals[where] = replace(total, side=side, machine=where.machine)
     gaps = _gaps(runs, len(paired), expect_all_shards=not candidate.just_measured)

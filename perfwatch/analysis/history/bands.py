@@ -47,6 +47,10 @@ def fit_band(positions: NDArray[np.int32], values: Array, shifts: Sequence[Shift
     band = Band(knots, levels, None)
     if values.size < MIN_VALUES or min(levels) <= 0:
         return band
-    ordered = np.sort(values / band.level_at(positions))
-    outside = int(TAIL * values.size)
-    return band._replace(edges=(float(ordered[outside]), float(ordered[-1 - outside])))
+    return band._replace(edges=band_edges(values / band.level_at(positions)))
+
+
+def band_edges(ratios: Array) -> tuple[float, float]:
+    """From each value's ratio to its level."""
+    ordered, outside = np.sort(ratios), int(TAIL * ratios.size)
+    return float(ordered[outside]), float(ordered[-1 - outside])

@@ -6,28 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from perfwatch.model import Change, Changes, Verdict, case_key
+from perfwatch.model import Change, Changes, Verdict
 
 # Of main's measured commits: a step that moves further than this, and out of its range, is another.
 MAX_MOVE = 10
 
 
-def _anchor(change: Change) -> str:
-    """The end of a drift moves for as long as it goes on, so its start names it."""
-    return change.previous_commit if change.is_drift else change.commit
-
-
-def series_key(change: Change) -> tuple[object, ...]:
-    return (
-        case_key(change.benchmark, change.params),
-        change.unit,
-        change.machine,
-        change.environment,
-    )
-
-
 def first_id(change: Change) -> str:
-    text = ascii((series_key(change), _anchor(change), change.is_drift))
+    text = ascii((change.series_key, change.anchor, change.is_drift))
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
@@ -66,7 +52,7 @@ def _commits(change: Change) -> tuple[str, ...]:
 def _by_series(report: Changes) -> dict[object, list[Change]]:
     found: dict[object, list[Change]] = defaultdict(list)
     for change in (*report.changes, *report.drifts, *report.withdrawn):
-        found[series_key(change)].append(change)
+        found[change.series_key].append(change)
     return found
 
 
@@ -80,7 +66,7 @@ def _pairs(
             good, bad = (positions[commit] for commit in old.range)
             for j, new in enumerate(news):
                 if old.is_drift == new.is_drift and _rises(old) == _rises(new):
-                    distance = abs(positions[_anchor(old)] - positions[_anchor(new)])
+                    distance = abs(positions[old.anchor] - positions[new.anchor])
                     start, end = (positions[commit] for commit in new.range)
                     if distance <= MAX_MOVE or (start < bad and good < end):
                         yield distance, i, j
@@ -97,13 +83,13 @@ def _rises(change: Change) -> bool:
 
 
 def _continued(change: Change, old: Change, now: datetime) -> Change:
-    first = old.first_commit or _anchor(old)
+    first = old.first_commit or old.anchor
     closed_at = change.closed_at
     if old.is_open and not change.is_open:
         closed_at = now
     elif not change.is_open:
         closed_at = old.closed_at or closed_at
-    kept = old.id, None if first == _anchor(change) else first, closed_at
+    kept = old.id, None if first == change.anchor else first, closed_at
     if kept == (change.id, change.first_commit, change.closed_at):
         return change
     return replace(change, id=kept[0], first_commit=kept[1], closed_at=closed_at)

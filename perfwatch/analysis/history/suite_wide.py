@@ -36,7 +36,7 @@ class SuiteMoves:
         """The steps whose cause this changes, by the `id()` of the old ones."""
         by_testbed: dict[Testbed, list[Change]] = defaultdict(list)
         for step in steps:
-            by_testbed[Testbed(step.machine, step.environment)].append(step)
+            by_testbed[step.testbed].append(step)
         moves = {testbed: _Moves(own, self._positions) for testbed, own in by_testbed.items()}
         return {
             id(step): new

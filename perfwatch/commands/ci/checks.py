@@ -46,7 +46,7 @@ def choose(
         is_recent = step.range[0] in ranks and ranks.get(step.range[1], -1) >= max(
             0, len(line) - look_back
         )
-        is_ours = (step.machine, step.environment) in testbeds and step.cause in (
+        is_ours = step.testbed in testbeds and step.cause in (
             Cause.CODE,
             Cause.UNKNOWN,
         )

@@ -11,7 +11,6 @@ from perfwatch.forge import results
 from perfwatch.forge.data_branch import DataBranch
 from perfwatch.forge.job import Job
 from perfwatch.forge.trigger import Ignored, PullRequestTrigger, QueueTrigger, find_trigger
-from perfwatch.model import Run, Testbed
 from perfwatch.model.errors import InputError
 from perfwatch.project import Project
 from perfwatch.store.reader import paired_heads, unpaired_headers
@@ -65,21 +64,20 @@ def _work_on_main(
     project: Project, branch: DataBranch, line: list[str], suite: str
 ) -> tuple[list[str], list[checks.Check]]:
     config = project.config
-
-    def testbed(run: Run) -> Testbed:
-        return Testbed(config.machine_name(run.machine), run.environment)
-
-    branch.fetch()
     with stored_results(project, branch) as stored:
         with stored.reading() as connection:
             runs, heads = unpaired_headers(connection).values(), paired_heads(connection)
         failed = results.failed_builds(branch, suite)
         commits = results.missing_commits(line, runs, failed, suite, config.bot)
-        testbeds = {testbed(run) for run in runs if run.facts.get(results.SUITE_FACT) == suite}
+        testbeds = {
+            config.testbed(run) for run in runs if run.facts.get(results.SUITE_FACT) == suite
+        }
         pairs = {
             pair
             for pair, own in heads.items()
-            if any(run.pull_request is None and testbed(run) in testbeds for run in own.values())
+            if any(
+                run.pull_request is None and config.testbed(run) in testbeds for run in own.values()
+            )
         }
         steps = stored.changes().changes if config.bot.check_budget else ()
     return commits, checks.choose(steps, line, config.bot.look_back, testbeds, pairs, commits)

@@ -12,20 +12,18 @@ from perfwatch.store.cache import Cache
 
 def build_site(output: Path, config: Path | None) -> Path:
     project, _, branch = open_context(config)
-    with branch:
-        branch.fetch()
-        with stored_results(project, branch) as stored, branch.cache("site") as kept:
-            # Before pull requests' runs enter the copy, which only this job needs.
-            stored.save()
-            cache = Cache(kept.folder)
-            with stored.reading() as connection:
-                pages = PairedPages(connection, project, cache)
-                if stored.db:
-                    files = run_files(branch, PULL_FOLDER)
-                    stored.ingest(_not_rendered(files, pages.sources))
-                    pages.sources = files
-                index = write_dashboard(connection, project, output, cache, pages)
-            kept.save()
+    with branch, stored_results(project, branch) as stored, branch.cache("site") as kept:
+        # Before pull requests' runs enter the copy, which only this job needs.
+        stored.save()
+        cache = Cache(kept.folder)
+        with stored.reading() as connection:
+            pages = PairedPages(connection, project, cache)
+            if stored.db:
+                files = run_files(branch, PULL_FOLDER)
+                stored.ingest(_not_rendered(files, pages.sources))
+                pages.sources = files
+            index = write_dashboard(connection, project, output, cache, pages)
+        kept.save()
     return index
 
 

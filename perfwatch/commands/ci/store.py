@@ -49,7 +49,6 @@ def store(folder: Path, suite: str, config: Path | None, *, has_own_runner: bool
 def _renew_cache(project: Project, branch: DataBranch) -> None:
     """For `plan`, whose token cannot push."""
     try:
-        branch.fetch()
         with stored_results(project, branch) as stored:
             stored.changes()
             stored.save()

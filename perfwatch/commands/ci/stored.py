@@ -79,7 +79,8 @@ def run_files(branch: DataBranch, *folders: str) -> dict[str, str]:
 
 @contextmanager
 def stored_results(project: Project, branch: DataBranch) -> Iterator[StoredResults]:
-    """`branch` is open, and fetched."""
+    """`branch` is open. This fetches its list of files."""
+    branch.fetch()
     with branch.cache("history") as kept:
         stored = StoredResults(project, branch, kept)
         if stored.db:

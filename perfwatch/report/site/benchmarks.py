@@ -135,7 +135,7 @@ def _change(change: Change, catalogue: Catalogue) -> dict[str, Any]:
         ),
         "remark": changes.remark(change, is_drift=is_drift),
         "unmeasured": 0 if is_drift or change.culprit else len(change.unmeasured or ()),
-        "page": page_of(change, is_drift),
+        "page": page_of(change),
     }
 
 

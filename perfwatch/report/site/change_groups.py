@@ -42,9 +42,8 @@ def magnitude(change: Change) -> float:
     return abs(math.log(ratio)) if ratio else _WITHOUT_RATIO
 
 
-def page_of(change: Change, is_drift: bool) -> str:
-    # The end of a drift moves for as long as it goes on, so its start names it.
-    return step_page(change.previous_commit if is_drift else change.commit, is_drift=is_drift)
+def page_of(change: Change) -> str:
+    return step_page(change.anchor, is_drift=change.is_drift)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +110,7 @@ def group_changes(report: Changes, catalogue: Catalogue) -> list[ChangeGroup]:
     """The latest first."""
     by_page: dict[tuple[str, bool], list[Change]] = defaultdict(list)
     for change in (*report.changes, *report.withdrawn, *report.drifts):
-        by_page[page_of(change, change.is_drift), change.is_drift].append(change)
+        by_page[page_of(change), change.is_drift].append(change)
     at = catalogue.positions
     groups = [
         ChangeGroup(

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from perfwatch.analysis.history.activity import Activity
-from perfwatch.analysis.history.bands import TAIL, Band, fit_band
+from perfwatch.analysis.history.bands import Band, band_edges, fit_band
 from perfwatch.analysis.history.causes import Event, machine_events
 from perfwatch.analysis.history.common_noise import column_medians
 from perfwatch.analysis.history.drift import Shift
 from perfwatch.analysis.history.ranks import Array
-from perfwatch.model import Change, Changes, Params, Row, Run, Testbed, case_key, case_name
+from perfwatch.model import Change, Changes, Params, Row, Run, Testbed, case_name, series_key
 from perfwatch.model.history import Commit, History
 from perfwatch.report.site.addresses import benchmark_page
 
@@ -87,9 +87,8 @@ class Series:
         if not self.band.noise:
             return None
         recent = slice(-RECENT_VALUES, None)
-        ordered = np.sort(self.values[recent] / self.band.level_at(self.positions[recent]))
-        outside = int(TAIL * ordered.size)
-        return float(ordered[-1 - outside] - ordered[outside]) / 2
+        low, high = band_edges(self.values[recent] / self.band.level_at(self.positions[recent]))
+        return (high - low) / 2
 
     @property
     def is_regressed(self) -> bool:
@@ -123,15 +122,14 @@ class Catalogue:
         return [testbed for testbeds in self.machines.values() for testbed in testbeds]
 
     def series_of(self, change: Change) -> Series:
-        key = case_key(change.benchmark, change.params)
-        return self._by_identity[key, change.unit, change.machine, change.environment]
+        return self._by_identity[change.series_key]
 
     def series_of_each(self, changes: Sequence[Change]) -> list[Series]:
         return list(map(self.series_of, changes))
 
     def address_of(self, row: Row) -> str | None:
         """Its history in main, else that of its benchmark, if there is one."""
-        key = case_key(row.benchmark, row.params), row.unit, row.machine, row.environment
+        key = series_key(row.benchmark, row.params, row.unit, Testbed(row.machine, row.environment))
         if series := self._by_identity.get(key):
             return series.address()
         return benchmark_page(row.benchmark) if row.benchmark in self.benchmarks else None
@@ -176,8 +174,7 @@ class Catalogue:
             if series.band.noise:
                 deviations[column, rows] = values / series.band.level_at(series.positions)
             self.benchmarks[case.benchmark].append(series)
-            key = case_key(case.benchmark, case.params)
-            self._by_identity[key, case.unit, testbed.machine, testbed.environment] = series
+            self._by_identity[series_key(*case, history.testbed)] = series
         if history.columns:
             testbed.deviation = column_medians(deviations)
 
