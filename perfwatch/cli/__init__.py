@@ -1,5 +1,7 @@
 """The command line's entry point: its exit codes, and output that survives a closed pipe."""
 
+import atexit
+import gc
 import io
 import itertools
 import os
@@ -15,11 +17,15 @@ from perfwatch.model.errors import InputError, OperationError, PerfwatchError
 GOT_WORSE = 1
 BAD_INPUT = 2
 NO_VERDICT = 3
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 INTERRUPTED = "interrupted; what was stored before is intact"
 
 
 def main() -> NoReturn:
     """Run a command. Exit code 1 means that something got worse, and never anything else."""
+    # Searching the imports and the results for cycles would take a fifth of a short command.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     with guarded_errors():
         try:
             from perfwatch.cli.app import app

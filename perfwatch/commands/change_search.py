@@ -8,6 +8,7 @@ from functools import cache
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
+from threadpoolctl import threadpool_limits
 
 from perfwatch.analysis.history.candidates import SHORTEST_LEVEL
 from perfwatch.analysis.history.changes import ChangeFinder
@@ -18,6 +19,7 @@ from perfwatch.analysis.history.search import Block
 from perfwatch.model import Change, Changes, Edit, Row, series_key
 from perfwatch.model.history import History
 from perfwatch.project.config import Config, matches
+from perfwatch.project.parallel import in_background
 from perfwatch.store.cache import Cache, code_digest
 from perfwatch.store.database import Connection
 from perfwatch.store.reader import paired_rows, unnamed_pairs
@@ -49,7 +51,9 @@ class ChangeSearch:
         """Returns every shift of each column, those under the threshold too."""
         name = f"search {history.machine!r} {history.environment!r}"
         earlier = _load_blocks(self._cache.read(name, code_digest()))
-        shifts, blocks = self._finder.add(history, earlier)
+        # The matrices are too small for BLAS's threads, which would only take the other cores.
+        with threadpool_limits(1):
+            shifts, blocks = self._finder.add(history, earlier, in_background)
         if blocks and not (len(blocks) == len(earlier) and blocks[-1] is earlier[-1]):
             self._cache.write(name, code_digest(), _dump_blocks(blocks))
         self._longest = max(self._longest, len(history.commits))

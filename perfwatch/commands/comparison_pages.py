@@ -156,34 +156,48 @@ def _suites(runs: Sequence[PairedRun]) -> list[list[PairedRun]]:
     return [group for group in groups.values() if len(group) < len(runs)]
 
 
-def unpaired_pages(
+def branch_pages(
     sides: Sides,
     paired: Collection[tuple[str, str]],
     timeline: Timeline,
     config: Config,
     labelled: SideRuns | None,
 ) -> Iterator[ComparisonPage]:
-    """The commits off main that have no paired run, the latest first; then main's latest."""
-
-    def compare(base: Side, head: Side) -> Comparison:
-        candidate = sides.candidate(SideRuns(base), SideRuns(head))
-        return _with_reference(candidate, config, labelled) or build_comparison([candidate], config)
-
+    """The commits off main that have no paired run, the latest first."""
     for run in timeline.branch_tips({head for _, head in paired})[:MAX_UNPAIRED]:
         if fork := timeline.base_of(run):
             head = Side(run.branch or str(run.commit), run.commit)
+            candidate = sides.candidate(SideRuns(Side("main", fork)), SideRuns(head))
             yield ComparisonPage(
                 title=branch_title(run) or "Commit off main",
-                comparison=compare(Side("main", fork), head),
+                comparison=_unpaired(candidate, config, labelled),
                 branch=branch_title(run),
                 pull_request=run.pull_request,
                 date=run.measured_at or run.date,
             )
+
+
+def latest_page(
+    sides: Sides,
+    paired: Collection[tuple[str, str]],
+    timeline: Timeline,
+    config: Config,
+    labelled: SideRuns | None,
+) -> Iterator[ComparisonPage]:
+    """Of main's last commit, unless that has a paired run. The iterator needs no database."""
     latest = tuple(timeline.commits()[-2:])
-    if len(latest) == 2 and latest not in paired:
-        yield ComparisonPage(
+    if len(latest) < 2 or latest in paired:
+        return iter(())
+    return (
+        ComparisonPage(
             title="Latest commit of main",
-            comparison=compare(*(Side(commit, commit) for commit in latest)),
+            comparison=_unpaired(candidate, config, labelled),
             date=timeline.date(latest[1]),
             is_of_main=True,
         )
+        for candidate in [sides.candidate(*(SideRuns(Side(one, one)) for one in latest))]
+    )
+
+
+def _unpaired(candidate: Candidate, config: Config, labelled: SideRuns | None) -> Comparison:
+    return _with_reference(candidate, config, labelled) or build_comparison([candidate], config)

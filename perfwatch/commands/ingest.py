@@ -3,7 +3,7 @@
 import gc
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,7 +77,7 @@ def ingest_into(
         scanner = FileScanner(options, database, project)
         writer, bar = Writer(database), Progress(quiet=not progress)
         end.callback(bar.end)
-        for batch in _batches(new for path in found for new in scanner.read(path, found[path])):
+        for batch in _batches(end.enter_context(closing(scanner.read(found)))):
             writer.store(batch)
             if time.monotonic() - started > QUIET_SECONDS:
                 bar.show(

@@ -12,11 +12,12 @@ from pathlib import Path
 from perfwatch.analysis.compare.over_time import AgainstReference
 from perfwatch.commands import site_inputs
 from perfwatch.commands.change_search import ChangeSearch
-from perfwatch.commands.comparison_pages import PairedPages, unpaired_pages
+from perfwatch.commands.comparison_pages import PairedPages, branch_pages, latest_page
 from perfwatch.model import SideRuns
 from perfwatch.model.errors import InputError, OperationError
 from perfwatch.project import Project
 from perfwatch.project.config import Config
+from perfwatch.project.parallel import in_background
 from perfwatch.report.site.addresses import INDEX, is_lasting, project_links
 from perfwatch.report.site.comparisons import RenderedPage
 from perfwatch.report.site.data_files import File
@@ -58,11 +59,13 @@ def write_dashboard(
     histories = HistoryLoader(connection, config, timeline)
     search = ChangeSearch(connection, timeline, config, cache)
     catalogue = Catalogue(search.commits)
-    for history in histories:
-        catalogue.add(history, search.add(history))
-    report = search.finish()
-    catalogue.finish(report, search.activity)
     sides, pairs = Sides(connection, project, histories=histories), paired.pairs()
+    with in_background(latest_page(sides, pairs, timeline, config, paired.labelled)) as judged:
+        for history in histories:
+            catalogue.add(history, search.add(history))
+        report = search.finish()
+        catalogue.finish(report, search.activity)
+        latest = list(judged)
     last_runs = site_inputs.last_runs(connection, catalogue)
     bluelines, warnings = _bluelines(connection, catalogue, paired.labelled, config)
     warnings += unknown_retired(config.site.retired, catalogue.machines)
@@ -82,7 +85,7 @@ def write_dashboard(
         tip=timeline.tip,
     )
     render = dashboard.comparison_files
-    unpaired = unpaired_pages(sides, pairs, timeline, config, paired.labelled)
+    unpaired = chain(branch_pages(sides, pairs, timeline, config, paired.labelled), latest)
     pages = chain(
         paired.rendered(sides, timeline, render),
         (RenderedPage(page.summary(), list(render(page)), ()) for page in unpaired),

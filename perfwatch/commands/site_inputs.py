@@ -9,7 +9,7 @@ import numpy as np
 from perfwatch.analysis.compare.over_time import AgainstReference, against_reference
 from perfwatch.analysis.compare.summaries import has_more_than_values
 from perfwatch.formats.sources import settled
-from perfwatch.model import Facts, Run, Side, SideRuns, case_key
+from perfwatch.model import Facts, Run, SideRuns, case_key
 from perfwatch.model.errors import InputError
 from perfwatch.project import Project
 from perfwatch.project.config import Config
@@ -67,14 +67,13 @@ def commit_details(
     positions = [at for at, commit in enumerate(catalogue.commits) if commit.hash in rich]
 
     def latest_runs() -> Iterator[tuple[int, Sequence[Run]]]:
-        results = 0
-        for taken, position in enumerate(reversed(positions)):
+        results, latest = 0, positions[::-1]
+        stored = sides.at_each([catalogue.commits[position].hash for position in latest])
+        for taken, (position, runs) in enumerate(zip(latest, stored, strict=True), start=1):
+            yield position, runs
+            results += sum(len(run.results) for run in runs)
             if taken >= WHOLE_COMMITS and results >= WHOLE_RESULTS:
                 return
-            commit = catalogue.commits[position].hash
-            runs = sides.with_runs(SideRuns(Side(commit, commit))).runs
-            results += sum(len(run.results) for run in runs)
-            yield position, runs
 
     return CommitDetails(window=RECENT_COMMITS, tags=tags, rich=positions, runs=latest_runs())
 

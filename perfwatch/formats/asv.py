@@ -23,7 +23,7 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 from perfwatch.formats.asv_names import environment_name, plain_values
 from perfwatch.formats.limits import MAX_RESULTS, check_size
 from perfwatch.formats.values import unknown_version
-from perfwatch.model import UNKNOWN_MACHINE, Run, Samples, Status, units
+from perfwatch.model import UNKNOWN_MACHINE, Run, Status, units
 from perfwatch.model.columns import Cases, ColumnarRun, Columns
 from perfwatch.model.errors import InputError
 from perfwatch.project.files import describe
@@ -55,8 +55,8 @@ class Header(BaseModel):
     params: dict[str, Any]
     python: str | None = None
     env_name: str = ""
-    requirements: dict[str, str | None] = {}
-    env_vars: dict[str, str] = {}
+    requirements: dict[str, str | None] = Field(default_factory=dict)
+    env_vars: dict[str, str] = Field(default_factory=dict)
 
     @property
     def interpreter(self) -> str:
@@ -74,10 +74,10 @@ class Header(BaseModel):
 
 
 class _File(Header):
-    result_columns: list[str] = []
+    result_columns: tuple[str, ...] = ()
     results: dict[str, Any]
-    started_at: dict[str, Any] = {}
-    benchmark_version: dict[str, Any] = {}
+    started_at: dict[str, Any] = Field(default_factory=dict)
+    benchmark_version: dict[str, Any] = Field(default_factory=dict)
 
 
 @with_config(ConfigDict(coerce_numbers_to_str=True))
@@ -91,7 +91,7 @@ class _Rows(TypedDict):
     stats_q_25: list[list[float | None] | None]
     stats_q_75: list[list[float | None] | None]
     stats_number: list[list[Annotated[int, Field(ge=0, lt=2**63)] | None] | None]
-    samples: list[list[tuple[float, ...] | None] | None]
+    samples: list[list[list[float] | None] | None]
 
 
 _ROWS = TypeAdapter(_Rows)
@@ -245,6 +245,7 @@ _STATS = TypeAdapter[list[dict[str, Any] | None] | None](list[dict[str, Any] | N
 
 def _columns(rows: _Rows, cases: Sequence[Cases], listed: Sequence[Listed]) -> Columns:
     counts = [len(one.params) for one in cases]
+    total = sum(counts)
 
     def flat(lists: Sequence[list[Any] | None]) -> list[Any]:
         found: list[Any] = []
@@ -252,7 +253,7 @@ def _columns(rows: _Rows, cases: Sequence[Cases], listed: Sequence[Listed]) -> C
             if items and len(items) == count:
                 found += items
             else:
-                found += [*(items or ()), *[None] * count][:count]
+                found += [*items, *[None] * count][:count] if items else [None] * count
         return found
 
     columns = Columns(
@@ -260,11 +261,15 @@ def _columns(rows: _Rows, cases: Sequence[Cases], listed: Sequence[Listed]) -> C
         q25=flat(rows["stats_q_25"]),
         q75=flat(rows["stats_q_75"]),
         numbers=flat(rows["stats_number"]),
-        samples=[()] * sum(counts),
+        samples=[()] * total,
+        group_sizes=[()] * total,
     )
     if any(rows["samples"]):
-        rounds = flat([[one.rounds] * count for one, count in zip(listed, counts, strict=True)])
-        columns.samples = list(map(_by_round, flat(rows["samples"]), rounds))
+        columns.samples = _finite([one or () for one in flat(rows["samples"])])
+        rounds = [
+            one.rounds for one, count in zip(listed, counts, strict=True) for _ in range(count)
+        ]
+        columns.group_sizes = list(map(_round_sizes, map(len, columns.samples), rounds))
     _settle(columns)
     return columns
 
@@ -284,7 +289,7 @@ def _settle(columns: Columns) -> None:
             reason = "infinite"
         columns.statuses[at] = Status.FAILED if value == value else Status.SKIPPED
         values[at] = columns.q25[at] = columns.q75[at] = columns.numbers[at] = None
-        columns.samples[at] = ()
+        columns.samples[at] = columns.group_sizes[at] = ()
         if reason:
             columns.details[at] = {"reason": reason}
     for at in _unusual(columns.q25) + _unusual(columns.q75):
@@ -300,21 +305,18 @@ def _unusual(items: list[Any]) -> list[int]:
     ]
 
 
-def _by_round(samples: tuple[float, ...] | None, rounds: int) -> Samples:
-    """asv keeps the order of samples but not the rounds, which are as a rule equally long."""
-    if not samples:
-        return ()
-    if not math.isfinite(sum(samples)):
-        samples = tuple(filter(math.isfinite, samples))
-    size, rest = divmod(len(samples), rounds)
-    if rest or not size:
-        return (samples,) if samples else ()
-    return tuple(map(samples.__getitem__, _slices(size, rounds)))
+def _finite(samples: list[Sequence[float]]) -> list[Sequence[float]]:
+    if math.isfinite(sum(map(sum, samples))):
+        return samples
+    return [list(filter(math.isfinite, own)) for own in samples]
 
 
 @lru_cache(maxsize=256)
-def _slices(size: int, count: int) -> list[slice]:
-    return [slice(size * index, size * (index + 1)) for index in range(count)]
+def _round_sizes(samples: int, rounds: int) -> tuple[int, ...]:
+    """asv keeps the order of samples but not the rounds, which are as a rule equally long."""
+    if not samples:
+        return ()
+    return (samples,) if samples % rounds else (samples // rounds,) * rounds
 
 
 def _unit_by_name(name: str) -> str | None:

@@ -23,20 +23,18 @@ class AsvFolders:
     """Looks at each folder once."""
 
     def __init__(self) -> None:
-        self._listings = cache(
-            lambda folder: _read_listing(Path(os.path.normpath(folder.absolute())))
-        )
-        self._varied = cache(_varied_keys)
+        # By the folder's name as text, which is far quicker to look up than a Path.
+        self._listings = cache(lambda folder: _read_listing(Path(os.path.abspath(folder))))  # noqa: PTH100
+        self._varied = cache(lambda folder: _varied_keys(Path(folder)))
 
-    def listing(self, result_file: Path) -> dict[str, asv.Listed]:
-        listing = self._listings(result_file.parent)
+    def context(self, result_file: Path) -> tuple[dict[str, asv.Listed], set[str]]:
+        """Its benchmarks' listing, and the matrix keys that name its environment."""
+        folder = os.path.dirname(result_file)  # noqa: PTH120
+        listing = self._listings(folder)
         if isinstance(listing, InputError):
             # Stored without it, the results would keep wrong units and names for good.
             raise InputError(str(listing))
-        return listing
-
-    def varied(self, result_file: Path) -> set[str]:
-        return self._varied(result_file.parent)
+        return listing, self._varied(folder)
 
 
 def is_companion(path: Path) -> bool:
@@ -89,7 +87,7 @@ def _commits_by_environment(folder: Path) -> dict[_Environment, set[str]]:
     """asv's file names give commit and environment, so one file of each is enough to read."""
     by_name: dict[str, _Environment] = {}
     commits: dict[_Environment, set[str]] = defaultdict(set)
-    for path in sorted(folder.glob("*.json")):
+    for path in sorted(folder.glob("*.json"), key=lambda path: path.name):
         named = _RESULT_NAME.fullmatch(path.name)
         if named and named[2] in by_name:
             commits[by_name[named[2]]].add(named[1])

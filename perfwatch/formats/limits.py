@@ -5,9 +5,10 @@ One value that cannot be stored would fail a whole batch of files.
 
 from collections.abc import Iterator
 from datetime import MAXYEAR, MINYEAR
+from functools import lru_cache
 
 from perfwatch.model import PairedRun, Record, Run
-from perfwatch.model.columns import ColumnarRun
+from perfwatch.model.columns import Cases, ColumnarRun
 from perfwatch.model.errors import InputError
 
 # A file writes a name or a parameter once for many results, so its size bounds none of these.
@@ -35,9 +36,7 @@ def check_storable(record: Record | ColumnarRun) -> None:
 def _problems(record: Record | ColumnarRun) -> Iterator[str]:
     if isinstance(record, ColumnarRun):
         yield from _run_problems(record.header)
-        yield from _bad_texts(
-            {text for c in record.cases for text in (c.benchmark, c.unit, c.version)}
-        )
+        yield from _case_problems(*record.cases)
     elif isinstance(record, PairedRun):
         yield from _bad_texts({record.comparison.base.commit, record.comparison.heads[0].commit})
         for pair in record.pairs:
@@ -45,6 +44,11 @@ def _problems(record: Record | ColumnarRun) -> Iterator[str]:
                 yield from _run_problems(run)
     else:
         yield from _run_problems(record)
+
+
+@lru_cache(maxsize=32)
+def _case_problems(*cases: Cases) -> list[str]:
+    return list(_bad_texts({text for c in cases for text in (c.benchmark, c.unit, c.version)}))
 
 
 def _run_problems(run: Run) -> Iterator[str]:

@@ -99,11 +99,11 @@ class SourceReader:
             document = parse_json(unpacked(content))
         is_asv = asv.recognises(document) and not run_file.recognises(document)
         # Outside `naming`: a bad listing is one problem, however many files it describes.
-        listing = self._asv_folders.listing(path) if is_asv else {}
+        context = self._asv_folders.context(path) if is_asv else None
         with naming(path):
             record = (
-                asv.read(document, listing, self._asv_folders.varied(path), self._unit)
-                if is_asv
+                asv.read(document, *context, self._unit)
+                if context
                 else self._read_other(path, document)
             )
             check_storable(record)

@@ -2,10 +2,10 @@
 
 import sys
 import time
+from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.progress import BarColumn, TextColumn
-from rich.progress import Progress as Bar
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bar
 
 SECONDS_BETWEEN_LINES = 10
 SECONDS_BETWEEN_FRAMES = 0.2
@@ -34,17 +34,7 @@ class Progress:
             self.say(message)
             return
         if self._bar is None:
-            # Drawn between measurements only: a thread of its own would disturb them.
-            self._bar = Bar(
-                BarColumn(20),
-                TextColumn("{task.description}", markup=False),
-                console=Console(stderr=True),
-                auto_refresh=False,
-                transient=True,
-                redirect_stdout=False,
-            )
-            self._bar.add_task("")
-            self._bar.start()
+            self._bar = _started_bar()
         task = self._bar.task_ids[0]
         self._bar.update(task, description=message, completed=done, total=total, refresh=True)
 
@@ -52,3 +42,21 @@ class Progress:
         if self._bar:
             self._bar.stop()
         self._bar, self._last = None, -float("inf")
+
+
+def _started_bar() -> "Bar":
+    """rich is slow to import, and short work shows no bar."""
+    from rich import console, progress
+
+    # Drawn between measurements only: a thread of its own would disturb them.
+    bar = progress.Progress(
+        progress.BarColumn(20),
+        progress.TextColumn("{task.description}", markup=False),
+        console=console.Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+    )
+    bar.add_task("")
+    bar.start()
+    return bar

@@ -1,7 +1,8 @@
 """A run's results as one list for each field, which spares millions of objects in a history."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 from typing import Any
 
 from perfwatch.model.runs import Params, Result, Run, Samples, Status
@@ -30,9 +31,16 @@ class Columns:
     q75: list[float | None] = field(default_factory=list)
     numbers: list[int | None] = field(default_factory=list)
     calls: list[int | None] = field(default_factory=list)
-    samples: list[Samples] = field(default_factory=list)
+    samples: list[Sequence[float]] = field(default_factory=list)  # its groups, end to end
+    group_sizes: list[tuple[int, ...]] = field(default_factory=list)
     # `reason`, `facts` and `warnings`, by the position of each result that has any.
     details: dict[int, dict[str, Any]] = field(default_factory=dict)
+
+    def groups(self) -> Iterator[Samples]:
+        """Each result's samples, as `Result` has them."""
+        for samples, sizes in zip(self.samples, self.group_sizes, strict=True):
+            rest = iter(samples)
+            yield tuple([tuple(islice(rest, size)) for size in sizes]) if sizes else ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +59,8 @@ class ColumnarRun:
             q75=[one.quartiles[1] if one.quartiles else None for one in results],
             numbers=[one.number for one in results],
             calls=[one.calls for one in results],
-            samples=[one.samples for one in results],
+            samples=[tuple(chain(*one.samples)) for one in results],
+            group_sizes=[tuple(map(len, one.samples)) for one in results],
             details={
                 position: {"reason": one.reason, "facts": one.facts, "warnings": one.warnings}
                 for position, one in enumerate(results)
@@ -62,7 +71,7 @@ class ColumnarRun:
         return cls(replace(run, results=()), cases, columns)
 
     def run(self) -> Run:
-        columns, results = self.columns, list[Result]()
+        columns, groups, results = self.columns, self.columns.groups(), list[Result]()
         for cases in self.cases:
             for at, params in enumerate(cases.params, start=len(results)):
                 q25, q75, details = columns.q25[at], columns.q75[at], columns.details.get(at, {})
@@ -73,7 +82,7 @@ class ColumnarRun:
                         columns.statuses[at],
                         cases.unit,
                         columns.values[at],
-                        columns.samples[at],
+                        next(groups),
                         None if q25 is None or q75 is None else (q25, q75),
                         cases.version,
                         columns.numbers[at],

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +52,16 @@ class History:
 
     def edits(self, column: int) -> NDArray[np.intp]:
         """The rows at which a column first has a value of another benchmark version."""
+        if not self._has_versions[column]:
+            return np.empty(0, np.intp)
         rows = np.flatnonzero(~np.isnan(self.values[:, column]) & (self.versions[:, column] != 0))
         return np.compress(np.diff(self.versions[rows, column]) != 0, rows[1:])
+
+    @cached_property
+    def _has_versions(self) -> list[bool]:
+        """Whether a column has more than one, as few have."""
+        differs = (self.versions != self.versions.max(axis=0, initial=0)) & (self.versions != 0)
+        return list(differs.any(axis=0))
 
     def latest_values(self) -> dict[CaseKey, list[float]]:
         """By row, each commit's value, or NaN unless it is of the latest version and unit."""

@@ -10,10 +10,14 @@ from perfwatch.model.errors import InputError, OperationError, PerfwatchError
 from perfwatch.project import Project
 from perfwatch.store.engines import Location as Location
 from perfwatch.store.engines import create_engine, display_name, locate
-from perfwatch.store.schema import REVISION, VERSION_TABLE
+from perfwatch.store.schema import REVISION, VERSION_TABLE, metadata
 
 Connection = sa.Connection
 POSTGRES_LOCK_KEY = 0x70657266
+# As Alembic makes it.
+_VERSION = sa.Table(
+    VERSION_TABLE, sa.MetaData(), sa.Column("version_num", sa.String(32), primary_key=True)
+)
 
 # By the start of SQLite's name for an error, or of PostgreSQL's SQLSTATE.
 _REMEDIES = {
@@ -88,16 +92,14 @@ class Database:
             return
         if revision is None and has_tables and not create:
             raise InputError(f"{self.name} holds no results of perfwatch; check --db")
-        # Alembic takes a third of a second to import, and is rarely needed.
-        from alembic import command
-        from alembic.config import Config
-
-        config = Config()
-        config.set_main_option("script_location", "perfwatch.store:migrations")
         with self.writing() as connection:
-            self._revision(connection)
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            # Another process may have been quicker.
+            if self._revision(connection) is None:
+                metadata.create_all(connection, checkfirst=False)
+                _VERSION.create(connection, checkfirst=True)
+                connection.execute(_VERSION.insert(), {"version_num": REVISION})
+            else:
+                upgrade(connection)
 
     def _revision(self, connection: sa.Connection) -> str | None:
         if not sa.inspect(connection).has_table(VERSION_TABLE):
@@ -109,6 +111,17 @@ class Database:
                 f"{REVISION}). It is untouched: upgrade perfwatch to use it"
             )
         return found
+
+
+def upgrade(connection: sa.Connection) -> None:
+    # Alembic takes a third of a second to import, and is rarely needed.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config()
+    config.set_main_option("script_location", "perfwatch.store:migrations")
+    config.attributes["connection"] = connection
+    command.upgrade(config, "head")
 
 
 @contextmanager

@@ -1,15 +1,18 @@
 """How a run's fields become the database's columns, and come back the same."""
 
+import hashlib
 import json
 import math
 import struct
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
-from perfwatch.model import Place, Run, Samples, Status
-from perfwatch.model.columns import Columns
+from perfwatch.model import Place, Run, Status
+from perfwatch.model.columns import Cases, ColumnarRun, Columns
 
 STATUSES = (Status.OK, Status.FAILED, Status.SKIPPED)
 STATUS_CODES = {status: code for code, status in enumerate(STATUSES)}
@@ -24,6 +27,36 @@ _ARRAYS = {
 ID_TYPE = "i"
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+
+
+@dataclass(frozen=True)
+class EncodedRun:
+    """A run that is ready for the database, and quick to pass from one process to another."""
+
+    header: Run  # without results
+    cases: Sequence[Cases]
+    layout: bytes  # the same for equal `cases`
+    row: dict[str, Any]  # of `encode_columns`
+
+    @classmethod
+    def of(cls, run: Run | ColumnarRun) -> "EncodedRun":
+        if isinstance(run, Run):
+            run = ColumnarRun.of(run)
+        return cls(run.header, run.cases, _layout(*run.cases), encode_columns(run.columns))
+
+    @property
+    def statuses(self) -> bytes:
+        codes: bytes = self.row["statuses"]
+        return codes
+
+    def run(self) -> Run:
+        return ColumnarRun(self.header, self.cases, decode_columns(self.row)).run()
+
+
+@lru_cache(maxsize=32)
+def _layout(*cases: Cases) -> bytes:
+    described = [(one.benchmark, one.params, one.unit, one.version) for one in cases]
+    return hashlib.sha256(ascii(described).encode()).digest()
 
 
 def encode_time(moment: datetime | None) -> int | None:
@@ -84,11 +117,11 @@ def encode_columns(columns: Columns) -> dict[str, Any]:
         except struct.error:
             filled = [missing if item is None else item for item in items]
             row[name] = None if items.count(None) == len(items) else pack(kind, filled)
-    groups = list(chain.from_iterable(columns.samples))
-    sizes = [*map(len, columns.samples), *map(len, groups)] if groups else None
+    groups = columns.group_sizes
+    sizes = [*map(len, groups), *chain.from_iterable(groups)] if any(groups) else None
     return row | {
         "sample_sizes": sizes and pack("I", sizes),
-        "samples": sizes and pack("d", list(chain.from_iterable(groups))),
+        "samples": sizes and pack("d", list(chain.from_iterable(columns.samples))),
         "details": json.dumps(columns.details, sort_keys=True) if columns.details else None,
     }
 
@@ -103,18 +136,21 @@ def decode_columns(row: Any) -> Columns:
         return [None if item == missing or item != item else item for item in items]
 
     details = json.loads(row.get("details") or "{}")
+    samples, group_sizes = _decode_samples(row, count)
     return Columns(
         statuses=[STATUSES[code] for code in row["statuses"]],
         **{name: array(name) for name in _ARRAYS},
-        samples=_decode_samples(row, count),
+        samples=samples,
+        group_sizes=group_sizes,
         details={int(position): found for position, found in details.items()},
     )
 
 
-def _decode_samples(row: Any, count: int) -> list[Samples]:
+def _decode_samples(row: Any, count: int) -> tuple[list[Sequence[float]], list[tuple[int, ...]]]:
     """`sample_sizes` has each result's number of groups, and then each group's size."""
     if not row.get("sample_sizes"):
-        return [()] * count
+        return [()] * count, [()] * count
     sizes, values = unpack("I", row["sample_sizes"]), iter(unpack("d", row["samples"]))
-    groups = (tuple(islice(values, size)) for size in sizes[count:])
-    return [tuple(islice(groups, size)) for size in sizes[:count]]
+    rest = iter(sizes[count:])
+    groups = [tuple(islice(rest, size)) for size in sizes[:count]]
+    return [tuple(islice(values, sum(own))) for own in groups], groups

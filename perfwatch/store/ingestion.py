@@ -1,27 +1,33 @@
 """The files of one ingest: which are new, and where their runs belong."""
 
 import hashlib
+import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from perfwatch.formats.sources import NotResultsError, SourceReader
-from perfwatch.model import PairedRun, Record, Run
-from perfwatch.model.columns import ColumnarRun
+from perfwatch.model import PairedRun, Run
 from perfwatch.model.errors import InputError
 from perfwatch.project import Project
 from perfwatch.project.files import naming, read_bytes
 from perfwatch.project.main_line import MainLine
+from perfwatch.project.parallel import parallel_map
 from perfwatch.store.database import Database
+from perfwatch.store.encoding import EncodedRun
 from perfwatch.store.reader import commits_starting_with, seen_file_stamps
 from perfwatch.store.writer import Entry
 
 # A file can change again within its clock's tick, which is this long on the coarsest systems.
 SETTLED_SECONDS = 2
+# Of the files that a worker reads at a time. Less is not worth a process.
+CHUNK_BYTES = 2**21
 
 _HASH = re.compile(r"[0-9a-f]{4,64}")
 _SHORTEST_FULL_HASH = 40
@@ -35,6 +41,20 @@ class Options:
     unit: str | None
 
 
+class _File(NamedTuple):
+    path: Path
+    size: int
+    stamp: str | None  # changes whenever the file does, as in git's index; None if that is unsure
+    is_known: bool  # by its stamp
+
+
+class _Loaded(NamedTuple):
+    digest: str
+    size: int
+    record: PairedRun | EncodedRun | None = None  # None if this content is stored
+    accumulates: bool = False
+
+
 class FileScanner:
     """Reads the files that are new, and keeps count of all."""
 
@@ -43,6 +63,7 @@ class FileScanner:
         self._options = replace(
             options, commit=options.commit and self._commits.given(options.commit)
         )
+        self._described, self._folder = ascii(self._options), str(Path.cwd())
         with database.reading() as connection:
             seen = seen_file_stamps(connection)
         self._digests, self._stamps = set(seen), set(seen.values()) - {None}
@@ -52,62 +73,83 @@ class FileScanner:
         self.ignored: list[str] = []
         self.problems: list[str] = []
 
-    def read(self, given: Path, files: Sequence[Path]) -> Iterator[tuple[Entry, int]]:
-        """Each new file's entry, with the file's size. `files` are those found at `given`."""
-        before = self.good_files + len(self.problems)
+    def read(self, found: Mapping[Path, Sequence[Path]]) -> Generator[tuple[Entry, int]]:
+        """Each new file's entry, with the file's size. `found` has the files at each given path."""
+        listed = {given: list(map(self._looked_at, files)) for given, files in found.items()}
+        unknown = [one for files in listed.values() for one in files if not one.is_known]
+        with parallel_map(self._load_all, list(_chunks(unknown))) as chunks:
+            loaded = chain.from_iterable(chunks)
+            for given, files in listed.items():
+                before = self.good_files + len(self.problems)
+                for file in files:
+                    try:
+                        if not file.is_known:
+                            yield from self._if_new(file, next(loaded))
+                        self.good_files += 1
+                    except InputError as error:
+                        is_stray = isinstance(error, NotResultsError) and file.path != given
+                        (self.ignored if is_stray else self.problems).append(str(error))
+                if self.good_files + len(self.problems) == before:
+                    self.problems.append(f"{given}: no result files in this folder; check the path")
+
+    def _looked_at(self, path: Path) -> _File:
+        try:
+            status = path.stat()
+        except OSError:
+            return _File(path, 0, None, False)
+        if time.time() - status.st_ctime < SETTLED_SECONDS or not status.st_size:
+            return _File(path, status.st_size, None, False)
+        facts = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+        # Path.absolute would take as long as all the rest.
+        name = os.path.join(self._folder, path)  # noqa: PTH118
+        stamp = self._digest(name, repr(facts).encode())
+        return _File(path, status.st_size, stamp, stamp in self._stamps)
+
+    def _load_all(self, files: Sequence[_File]) -> list[_Loaded | InputError]:
+        """It may run in a worker, so it asks neither git nor the database."""
+        loaded: list[_Loaded | InputError] = []
         for file in files:
             try:
-                yield from self._read(file)
+                loaded.append(self._load(file.path))
             except InputError as error:
-                is_stray = isinstance(error, NotResultsError) and file != given
-                (self.ignored if is_stray else self.problems).append(str(error))
-        if self.good_files + len(self.problems) == before:
-            self.problems.append(f"{given}: no result files in this folder; check the path")
+                loaded.append(error)
+        return loaded
 
-    def _read(self, file: Path) -> Iterator[tuple[Entry, int]]:
-        stamp = self._stamp(file)
-        if stamp not in self._stamps:
-            with naming(file):
-                content = read_bytes(file)
-            # The name counts, since AirspeedVelocity.jl keeps the revision there.
-            digest = self._digest(file.name, content)
-            if digest not in self._digests:
-                record, accumulates = self._reader.read_for_storing(file, content)
-                record = self._with_options(record, file)
-                self._digests.add(digest)
-                yield Entry(record, digest, accumulates), len(content)
-            if stamp:
-                self.new_stamps[digest] = stamp
-        self.good_files += 1
+    def _load(self, path: Path) -> _Loaded:
+        with naming(path):
+            content = read_bytes(path)
+        # The name counts, since AirspeedVelocity.jl keeps the revision there.
+        digest = self._digest(path.name, content)
+        if digest in self._digests:
+            return _Loaded(digest, len(content))
+        record, accumulates = self._reader.read_for_storing(path, content)
+        encoded = record if isinstance(record, PairedRun) else EncodedRun.of(record)
+        return _Loaded(digest, len(content), encoded, accumulates)
 
-    def _stamp(self, file: Path) -> str | None:
-        """Changes whenever the file does, as in git's index. None while that is not certain."""
-        try:
-            status = file.stat()
-        except OSError:
-            return None
-        if time.time() - status.st_ctime < SETTLED_SECONDS or not status.st_size:
-            return None
-        facts = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
-        return self._digest(str(file.absolute()), repr(facts).encode())
+    def _if_new(self, file: _File, loaded: _Loaded | InputError) -> Iterator[tuple[Entry, int]]:
+        if isinstance(loaded, InputError):
+            raise loaded
+        if loaded.record and loaded.digest not in self._digests:
+            record = self._with_options(loaded.record, file.path)
+            self._digests.add(loaded.digest)
+            yield Entry(record, loaded.digest, loaded.accumulates), loaded.size
+        if file.stamp:
+            self.new_stamps[loaded.digest] = file.stamp
 
     def _digest(self, name: str, content: bytes) -> str:
-        digest = hashlib.sha256(f"{name!a}{self._options!a}".encode())
+        digest = hashlib.sha256(f"{name!a}{self._described}".encode())
         digest.update(content)
         return digest.hexdigest()
 
-    def _with_options(self, record: Record | ColumnarRun, file: Path) -> Record | ColumnarRun:
-        options = self._options
-        if isinstance(record, ColumnarRun):
+    def _with_options(self, record: PairedRun | EncodedRun, file: Path) -> PairedRun | EncodedRun:
+        if isinstance(record, EncodedRun):
             return replace(record, header=self._completed(record.header))
-        if isinstance(record, PairedRun):
-            if options.commit or options.label or options.machine:
-                raise InputError(
-                    f"{file}: a paired run names its own commits and machine; "
-                    "ingest it without --commit, --label and --machine"
-                )
-            return record
-        return self._completed(record)
+        if self._options.commit or self._options.label or self._options.machine:
+            raise InputError(
+                f"{file}: a paired run names its own commits and machine; "
+                "ingest it without --commit, --label and --machine"
+            )
+        return record
 
     def _completed(self, record: Run) -> Run:
         options = self._options
@@ -126,6 +168,18 @@ class FileScanner:
         )
         self.unplaced += not (run.commit or run.label)
         return run
+
+
+def _chunks(files: Sequence[_File]) -> Iterator[list[_File]]:
+    chunk: list[_File] = []
+    size = 0
+    for file in files:
+        chunk.append(file)
+        if (size := size + file.size) >= CHUNK_BYTES:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
 
 
 class _Commits:

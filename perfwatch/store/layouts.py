@@ -12,9 +12,8 @@ from perfwatch.model import Testbed
 from perfwatch.model.columns import Cases
 from perfwatch.store import schema
 from perfwatch.store.digests import series_name
-from perfwatch.store.encoding import ID_TYPE, pack
+from perfwatch.store.encoding import ID_TYPE, EncodedRun, pack
 
-RECENT_LAYOUTS = 32
 _BY_DIGEST = sa.select(schema.layouts.c.id).where(schema.layouts.c.digest == sa.bindparam("digest"))
 _INSERT = schema.layouts.insert().returning(schema.layouts.c.id)
 
@@ -36,14 +35,12 @@ class Layouts:
         self._series: dict[Testbed, dict[bytes, int]] = defaultdict(dict)
         self._definitions: dict[tuple[str, str | None], int] = {}
         self._last_ids = {schema.series: 0, schema.definitions: 0}
-        self._recent: dict[tuple[Testbed, tuple[Cases, ...]], int] = {}
+        self._known: dict[tuple[Testbed, bytes], int] = {}
 
-    def id_of(self, connection: sa.Connection, testbed: Testbed, cases: Sequence[Cases]) -> int:
-        if (key := (testbed, tuple(cases))) not in self._recent:
-            if len(self._recent) == RECENT_LAYOUTS:
-                del self._recent[next(iter(self._recent))]
-            self._recent[key] = self._look_up(connection, testbed, cases)
-        return self._recent[key]
+    def id_of(self, connection: sa.Connection, run: EncodedRun) -> int:
+        if (key := (run.header.testbed, run.layout)) not in self._known:
+            self._known[key] = self._look_up(connection, run.header.testbed, run.cases)
+        return self._known[key]
 
     def _look_up(self, connection: sa.Connection, testbed: Testbed, cases: Sequence[Cases]) -> int:
         names = [series_name(one.benchmark, *p.items()) for one in cases for p in one.params]

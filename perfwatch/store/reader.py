@@ -116,6 +116,10 @@ def runs_of_commit(connection: sa.Connection, commit: str, *, paired_too: bool =
     return sorted(load_runs(connection, condition).values(), key=time_measured)
 
 
+def runs_of_commits(connection: sa.Connection, commits: Collection[str]) -> list[Run]:
+    return sorted(load_runs(connection, runs.c.commit.in_(commits)).values(), key=time_measured)
+
+
 def unpaired_headers(connection: sa.Connection) -> dict[int, Run]:
     return load_headers(connection, _UNPAIRED)
 
@@ -251,7 +255,7 @@ def flat_results(
     for run_id, run in headers.items():
         for row in connection.execute(query, {"run": run_id}).mappings().all():
             columns = decode_columns(row)
-            measured = columns.statuses, columns.values, columns.samples
+            measured = columns.statuses, columns.values, columns.groups()
             for ids, status, value, groups in zip(layout(row["layout_id"]), *measured, strict=True):
                 benchmark, params, machine, environment = keys[ids[0]]
                 unit, version = defined[ids[1]]

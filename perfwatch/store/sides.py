@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from perfwatch.store.timeline import Timeline
 
 # Of main, from which an unpaired comparison learns the machine's noise.
 RECENT_COMMITS = 150
+COMMITS_PER_QUERY = 10
 
 
 class UnknownSideError(InputError):
@@ -96,8 +97,14 @@ class Sides:
 
     def _stored(self, side: Side, *, paired_too: bool = True) -> SideRuns:
         runs = reader.runs_of_commit(self._connection, side.commit or "", paired_too=paired_too)
-        # A labelled run is another implementation or set-up at that commit.
-        return SideRuns(side, list(map(settled, [r for r in runs if r.label is None] or runs)))
+        return SideRuns(side, _own(runs))
+
+    def at_each(self, commits: Sequence[str]) -> Iterator[list[Run]]:
+        """The runs that each commit has as a side, read a few commits at a time."""
+        for start in range(0, len(commits), COMMITS_PER_QUERY):
+            batch = commits[start : start + COMMITS_PER_QUERY]
+            runs = reader.runs_of_commits(self._connection, batch)
+            yield from (_own([run for run in runs if run.commit == commit]) for commit in batch)
 
     def _fork(self, base: Side, head: Side) -> Side | None:
         repository = self._project.repository
@@ -140,6 +147,11 @@ class Sides:
             found = "results of several commits" if runs else "no result files"
             raise InputError(f"{name} holds {found}; a side is one commit, label or result file")
         return SideRuns.of(name, list(runs.values()))
+
+
+def _own(runs: Sequence[Run]) -> list[Run]:
+    """A labelled run is another implementation or set-up at that commit."""
+    return list(map(settled, [run for run in runs if run.label is None] or runs))
 
 
 def _exists(name: str) -> bool:

@@ -5,17 +5,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any
 
 import sqlalchemy as sa
 from pydantic_core import to_json
 
 from perfwatch.model import PairedRun, Record, Result, Run, Status
-from perfwatch.model.columns import ColumnarRun
 from perfwatch.store import schema
 from perfwatch.store.database import Database
 from perfwatch.store.digests import paired_digest, run_digest
-from perfwatch.store.encoding import encode_columns, encode_commit, encode_header
+from perfwatch.store.encoding import STATUS_CODES, EncodedRun, encode_commit, encode_header
 from perfwatch.store.layouts import Layouts
 from perfwatch.store.reader import load_runs
 
@@ -25,8 +23,8 @@ _BY_DIGEST = {
     table: sa.select(table.c.id).where(table.c.digest == sa.bindparam("digest"))
     for table in (schema.runs, schema.paired_runs)
 }
-_INSERT = {table: table.insert().returning(table.c.id) for table in _BY_DIGEST}
-_INSERT_RESULTS = schema.run_results.insert()
+_INSERT_PAIRED = schema.paired_runs.insert().returning(schema.paired_runs.c.id)
+_INSERT_RUNS = schema.runs.insert().returning(schema.runs.c.id, sort_by_parameter_order=True)
 
 Measured = tuple[str | None, str, str]  # commit, machine and environment
 
@@ -35,14 +33,14 @@ Measured = tuple[str | None, str, str]  # commit, machine and environment
 class Entry:
     """A record, and how it arrived."""
 
-    record: Record | ColumnarRun
+    record: Record | EncodedRun
     file_digest: str | None = None
     accumulates: bool = False  # its tool merges reruns into the old file, as asv does
 
     @property
     def header(self) -> Run | None:
         """None for a paired run."""
-        record = self.record.header if isinstance(self.record, ColumnarRun) else self.record
+        record = self.record.header if isinstance(self.record, EncodedRun) else self.record
         return record if isinstance(record, Run) else None
 
     @property
@@ -51,7 +49,7 @@ class Entry:
         if isinstance(self.record, PairedRun):
             return sum(len(run.results) for run in chain(*self.record.pairs))
         record = self.record
-        return len(record.results if isinstance(record, Run) else record.columns.statuses)
+        return len(record.results if isinstance(record, Run) else record.statuses)
 
 
 class Writer:
@@ -59,6 +57,7 @@ class Writer:
         self._database = database
         self._layouts = Layouts()
         self._measured: set[Measured] = set()
+        self._queued: list[tuple[EncodedRun, dict[str, object]]] = []
         self.added = Counter[str]()  # "runs", "results" and "values"
 
     def store(self, entries: Sequence[Entry]) -> None:
@@ -69,8 +68,9 @@ class Writer:
                 if isinstance(record := entry.record, PairedRun):
                     self._add_paired(connection, record)
                 else:
-                    run = ColumnarRun.of(record) if isinstance(record, Run) else record
+                    run = EncodedRun.of(record) if isinstance(record, Run) else record
                     self._add(connection, run, accumulates=entry.accumulates)
+            self._insert_queued(connection)
             digests = {entry.file_digest for entry in entries if entry.file_digest}
             seen = schema.seen_files.c.digest
             digests -= set(connection.scalars(sa.select(seen).where(seen.in_(digests))))
@@ -85,18 +85,19 @@ class Writer:
             with self._database.writing() as connection:
                 connection.execute(update, [{"file": d, "stamp": s} for d, s in stamps.items()])
 
-    def _add(self, connection: sa.Connection, run: ColumnarRun, *, accumulates: bool) -> None:
+    def _add(self, connection: sa.Connection, run: EncodedRun, *, accumulates: bool) -> None:
         """Only a commit that is measured again needs digests, which are slow to compute."""
         header, digest = run.header, None
         names = ((header.commit, header.machine, name) for name in _environments(header))
         if header.commit is None or not self._measured.isdisjoint(names):
+            self._insert_queued(connection)
             whole = _without_stored(connection, run.run()) if accumulates else run.run()
-            run, digest = ColumnarRun.of(whole), run_digest(whole)
+            run, digest = EncodedRun.of(whole), run_digest(whole)
             _fill_digests(connection, header)
             if _is_stored(connection, schema.runs, digest):
                 return
-        if run.columns.statuses:
-            self._insert(connection, run, digest=digest)
+        if run.statuses:
+            self._queued.append((run, {"digest": digest, "paired_run_id": None}))
             self._measured.add((header.commit, *header.testbed))
 
     def _add_paired(self, connection: sa.Connection, paired: PairedRun) -> None:
@@ -109,19 +110,27 @@ class Writer:
             "head_commit": paired.comparison.heads[0].commit,
             "document": to_json(replace(paired, pairs=())).decode(),
         }
-        paired_run_id = _insert_row(connection, schema.paired_runs, values)
-        for run in chain(*paired.pairs):
-            self._insert(connection, ColumnarRun.of(run), paired_run_id=paired_run_id)
+        identity = {"digest": None, "paired_run_id": connection.scalar(_INSERT_PAIRED, values)}
+        self._queued += ((EncodedRun.of(run), identity) for run in chain(*paired.pairs))
 
-    def _insert(self, connection: sa.Connection, run: ColumnarRun, **identity: object) -> None:
-        header, statuses = run.header, run.columns.statuses
-        values = encode_header(header) | encode_commit(header) | identity
-        run_id = _insert_row(connection, schema.runs, values)
-        if statuses:
-            layout_id = self._layouts.id_of(connection, header.testbed, run.cases)
-            keys = {"run_id": run_id, "layout_id": layout_id}
-            connection.execute(_INSERT_RESULTS, keys | encode_columns(run.columns))
-            self.added.update(runs=1, results=len(statuses), values=statuses.count(Status.OK))
+    def _insert_queued(self, connection: sa.Connection) -> None:
+        """Together, since a statement for each would take longer than a small run's values."""
+        queued, self._queued = self._queued, []
+        if not queued:
+            return
+        headers = [encode_header(r.header) | encode_commit(r.header) | own for r, own in queued]
+        rows = [
+            {"run_id": run_id, "layout_id": self._layouts.id_of(connection, run), **run.row}
+            for run_id, (run, _) in zip(
+                connection.scalars(_INSERT_RUNS, headers).all(), queued, strict=True
+            )
+            if run.statuses
+        ]
+        if rows:
+            connection.execute(schema.run_results.insert(), rows)
+        statuses = b"".join(run.statuses for run, _ in queued)
+        good = statuses.count(STATUS_CODES[Status.OK])
+        self.added.update(runs=len(rows), results=len(statuses), values=good)
 
 
 def _fill_digests(connection: sa.Connection, header: Run) -> None:
@@ -147,11 +156,6 @@ def _environments(run: Run) -> tuple[str, str]:
 
 def _is_stored(connection: sa.Connection, table: sa.Table, digest: str) -> bool:
     return connection.scalar(_BY_DIGEST[table], {"digest": digest}) is not None
-
-
-def _insert_row(connection: sa.Connection, table: sa.Table, values: dict[str, Any]) -> int:
-    row_id: int = connection.execute(_INSERT[table], values).scalar_one()
-    return row_id
 
 
 def _without_stored(connection: sa.Connection, run: Run) -> Run:

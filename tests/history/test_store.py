@@ -15,6 +15,7 @@ import perfwatch
 from perfwatch.model import Place, Result, Status
 from perfwatch.model.columns import ColumnarRun
 from perfwatch.store import encoding, reader, schema
+from perfwatch.store.database import upgrade
 
 
 @pytest.fixture
@@ -97,8 +98,13 @@ def test_repeats_come_back_in_the_order_of_their_measuring(store, make):
     assert [run.measured_at for run in runs] == sorted(times)
 
 
-def test_the_migrations_build_the_schema(store):
-    with store.open() as database, database.reading() as connection:
+@pytest.mark.parametrize("is_migrated", [False, True])
+def test_a_new_database_has_the_schema_that_the_migrations_build(store, is_migrated):
+    with store.open() as database, database.writing() as connection:
+        if is_migrated:
+            schema.metadata.drop_all(connection)
+            connection.execute(sa.text(f"DROP TABLE {schema.VERSION_TABLE}"))
+            upgrade(connection)
         context = MigrationContext.configure(
             connection, opts={"version_table": schema.VERSION_TABLE}
         )

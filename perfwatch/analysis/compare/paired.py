@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, poch, stdtr, stdtrit
 
 from perfwatch.analysis.compare import swaps
+from perfwatch.analysis.compare.distributions import special
 from perfwatch.analysis.compare.evidence import STAKES, Floats, log_evidence
 from perfwatch.analysis.ratios import Estimate, Finding, log_ratio
 
@@ -132,7 +132,7 @@ def assess(
         is_proven = swaps.proven_directions(changes, totals) * summary.change > 0
         evidence += math.log(swaps.SEQUENTIAL_SHARE)
         evidence[is_proven] = np.maximum(evidence[is_proven], 0)
-    critical = stdtrit(np.arange(changes.shape[1]), 0.975)[summary.freedom]
+    critical = special().stdtrit(np.arange(changes.shape[1]), 0.975)[summary.freedom]
     return Assessment(
         thresholds=thresholds,
         rounds=summary.rounds,
@@ -181,14 +181,14 @@ def _chance(summary: _Summary, thresholds: Floats, shards: int) -> Floats:
     pooled = np.median(noises) ** 2 / np.maximum(rounds, 1)
     total = freedom + POOLED_ROUNDS
     scale = np.sqrt((freedom * error**2 + POOLED_ROUNDS * pooled) / total) + 1e-6
-    if_changed = stdtr(total, (size - thresholds) / scale) / (8 * np.maximum(size, scale))
+    if_changed = special().stdtr(total, (size - thresholds) / scale) / (8 * np.maximum(size, scale))
     # Student's density.
     tail = (1 + (size / scale) ** 2 / total) ** (-(total + 1) / 2)
-    if_unchanged = poch(total / 2, 0.5) / np.sqrt(np.pi * total) * tail / scale
+    if_unchanged = special().poch(total / 2, 0.5) / np.sqrt(np.pi * total) * tail / scale
     log_ratios = np.log(if_changed + 1e-300) - np.log(if_unchanged + 1e-300)
     chance = np.zeros(len(change))
     # Where some rows have changed, it is likelier that others have too.
     for _ in range(3):
         odds = (1 + chance.sum() - chance) / max(len(change) * shards, 2)
-        chance = np.where(rounds > 0, expit(np.log(odds) + log_ratios), 0)
+        chance = np.where(rounds > 0, special().expit(np.log(odds) + log_ratios), 0)
     return chance

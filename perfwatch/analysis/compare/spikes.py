@@ -7,7 +7,6 @@ Tables have a row for each commit and a column for each benchmark, with NaN wher
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import median_filter
 
 Table = NDArray[np.float64]
 
@@ -21,10 +20,13 @@ LEAST_SCALE = 0.005
 
 def residuals(values: Table) -> Table:
     """Log ratios to the level of the commits around."""
-    found = np.full(values.shape, np.nan)
-    for column, series in enumerate(np.abs(values).T):
-        logs = np.log(series[known := series > 0])
-        found[known, column] = logs - median_filter(logs, WINDOW, mode="nearest")
+    found, known = np.full(values.shape, np.nan), np.abs(values.T) > 0
+    # The columns without their gaps, end to end. A window repeats its column's first or last value.
+    logs, counts = np.log(np.abs(values.T[known])), known.sum(axis=1)
+    ends = np.repeat(np.cumsum(counts), counts)[:, None]
+    around = np.arange(len(logs))[:, None] + np.arange(WINDOW) - WINDOW // 2
+    windows = logs[around.clip(ends - np.repeat(counts, counts)[:, None], ends - 1)]
+    found.T[known] = logs - np.sort(windows, axis=1)[:, WINDOW // 2]
     return found
 
 

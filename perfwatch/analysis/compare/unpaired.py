@@ -16,9 +16,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from perfwatch.analysis.compare import spikes
+from perfwatch.analysis.compare.distributions import normal_quantile, student_quantile
 from perfwatch.analysis.ratios import Estimate, Finding, log_ratio
 from perfwatch.model import Result, Testbed, units
 
@@ -28,7 +28,7 @@ FLOOR = 0.06
 FLOOR_FOR_SIZES = 0.02
 FLOOR_WHERE_LEARNED = 0.01
 # The margin of a single row about which nothing more is known.
-LONE_MARGIN = float(ndtri(1 - REPORT_ERROR / 2)) * FLOOR
+LONE_MARGIN = normal_quantile(1 - REPORT_ERROR / 2) * FLOOR
 MIN_HISTORY = 8
 # A row's everyday noise is learned from its latest values, and spikes from all of the history.
 RECENT_VALUES = 30
@@ -124,10 +124,10 @@ def margins(rows: Sequence[Evidence], candidates: int = 1, *, alike: bool = True
 def _own_margin(row: Evidence, noise: "_Noise", inflation: float, quantile: float) -> float:
     size = max(noise.size, min(noise.size * inflation, MOST_SCATTER))
     if noise.degrees:
-        return _margin(row, float(stdtrit(noise.degrees, quantile)), size)
+        return _margin(row, student_quantile(noise.degrees, quantile), size)
     if row.change == 0 and row.base[0].unit != units.SECONDS:
         return 0.0  # a count or a size that is the same to the last digit
-    return _margin(row, float(ndtri(quantile)), math.hypot(size, _unlearned_noise(row)))
+    return _margin(row, normal_quantile(quantile), math.hypot(size, _unlearned_noise(row)))
 
 
 def _unlearned_noise(row: Evidence) -> float:
@@ -190,7 +190,7 @@ def _agreement(suite: Sequence[Evidence], quantile: float) -> tuple[float, float
     # The scatter is as good as a standard deviation of about three quarters as many rows.
     degrees = min(0.75 * (len(suite) - 1), 2 * MAX_DEGREES_OF_FREEDOM)
     noise = max(_scatter(changes), FLOOR_WHERE_LEARNED)
-    return abs(statistics.median(changes)), float(stdtrit(degrees, quantile)), noise
+    return abs(statistics.median(changes)), student_quantile(degrees, quantile), noise
 
 
 def _margin(row: Evidence, deviations: float, noise: float) -> float:
@@ -235,8 +235,9 @@ class _Noise:
 
 def _spread(distances: Sequence[float]) -> float:
     """A standard deviation that ignores the odd real step, but not a second level."""
-    median, upper = np.quantile(distances, [0.5, 0.85], method="lower")
-    return float(max(median / ndtri(0.75), upper / ndtri(0.925)))
+    ordered = sorted(distances)
+    median, upper = (ordered[int(share * (len(ordered) - 1))] for share in (0.5, 0.85))
+    return max(median / normal_quantile(0.75), upper / normal_quantile(0.925))
 
 
 def _scatter(scores: Sequence[float]) -> float:

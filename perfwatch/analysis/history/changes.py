@@ -11,7 +11,7 @@ from perfwatch.analysis.history.activity import Activity
 from perfwatch.analysis.history.causes import Events
 from perfwatch.analysis.history.closing import Move, remainders
 from perfwatch.analysis.history.drift import Shift
-from perfwatch.analysis.history.search import Block
+from perfwatch.analysis.history.search import Ahead, Block
 from perfwatch.analysis.history.shifts import LocatedShift, find_all_shifts
 from perfwatch.analysis.history.suite_wide import SuiteMoves
 from perfwatch.analysis.ratios import log_ratio, log_threshold
@@ -54,7 +54,7 @@ class ChangeFinder:
         self._courses: list[_Course] = []
 
     def add(
-        self, history: History, earlier: Sequence[Block]
+        self, history: History, earlier: Sequence[Block], ahead: Ahead
     ) -> tuple[list[list[Shift]], list[Block]]:
         """Each column's shifts, with levels in its own unit, and the blocks that are settled."""
         values, positions = history.values, [self.positions[commit] for commit in history.commits]
@@ -71,7 +71,7 @@ class ChangeFinder:
             logs[:, is_linear] = np.arcsinh(values[:, is_linear] / scales[is_linear]).clip(
                 -709, 709
             )
-        by_column, blocks = find_all_shifts(logs, earlier)
+        by_column, blocks = find_all_shifts(logs, earlier, ahead)
         last_rows = len(values) - 1 - (history.failed | ~np.isnan(values))[::-1].argmax(axis=0)
         events, in_units = Events(history), []
         for column, shifts in enumerate(by_column):

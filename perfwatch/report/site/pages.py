@@ -17,6 +17,7 @@ from perfwatch.analysis.compare.over_time import AgainstReference
 from perfwatch.model import Changes, Comparison, units
 from perfwatch.project.config import Config
 from perfwatch.project.config.tables import Site
+from perfwatch.project.parallel import in_background
 from perfwatch.report import assets, blueline, changes, count, wording
 from perfwatch.report.escaping import with_code
 from perfwatch.report.names import breakable
@@ -85,8 +86,16 @@ class Dashboard:
                 yield from map(self.gone, images)
         latest = next((one for one in listed if one.is_of_main), None)
         pushes = comparisons.latest_first([one for one in listed if not one.is_of_main])
+        # As one item, or the worker would wait for its pages to be taken.
+        with in_background(map(list, [self._summaries(pushes, latest)])) as rendered:
+            yield from self._histories(pushes, latest)
+            yield from next(rendered)
+
+    def _summaries(
+        self, pushes: Sequence[ComparisonSummary], latest: ComparisonSummary | None
+    ) -> Iterator[File]:
+        """The pages of changes, of machines and of the whole. They need no database."""
         current = comparisons.latest_pushes(pushes)
-        yield from self._histories(pushes, latest)
         by_number = {one.pull_request: one for one in current.values() if one.pull_request}
         groups = group_changes(self.report, self.catalogue)
         moved = moved_changes(groups)

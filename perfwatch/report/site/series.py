@@ -151,9 +151,12 @@ class Catalogue:
         )
         self.machines[history.machine].append(testbed)
         deviations = np.full(history.values.shape[::-1], np.nan)
-        for column, case in enumerate(history.columns):
-            rows = np.flatnonzero(~np.isnan(history.values[:, column]))
-            values = history.values[rows, column]
+        # A column's items lie far apart in memory, and a row's do not.
+        tables = history.values, history.failed, history.skipped, history.versions
+        by_column = zip(history.columns, *(table.T.copy() for table in tables), strict=True)
+        for column, (case, every_value, failed, skipped, versions) in enumerate(by_column):
+            rows = np.flatnonzero(~np.isnan(every_value))
+            values, own = every_value[rows], positions[rows]
             placed = [
                 shift._replace(start=int(positions[shift.start]), end=int(positions[shift.end]))
                 for shift in shifts[column]
@@ -161,20 +164,20 @@ class Catalogue:
             series = Series(
                 **case._asdict(),
                 testbed=testbed,
-                positions=positions[rows],
+                positions=own,
                 values=values,
-                failures=positions[history.failed[:, column]],
-                skips=positions[history.skipped[:, column]],
+                failures=positions[failed],
+                skips=positions[skipped],
                 edits=positions[history.edits(column)],
-                versions=history.versions[rows, column],
-                band=fit_band(positions[rows], values, placed),
+                versions=versions[rows],
+                band=fit_band(own, values, placed),
                 last_run=int(history.run_ids[rows[-1], column]) if rows.size else None,
             )
             # Counts and sizes that never vary say nothing about the machine.
             if series.band.noise:
                 deviations[column, rows] = values / series.band.level_at(series.positions)
             self.benchmarks[case.benchmark].append(series)
-            self._by_identity[series_key(*case, history.testbed)] = series
+            self._by_identity[series_key(*history.columns[column], history.testbed)] = series
         if history.columns:
             testbed.deviation = column_medians(deviations)
 

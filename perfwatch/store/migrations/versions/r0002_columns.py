@@ -2,13 +2,11 @@
 
 import json
 import struct
-from itertools import islice
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
 
-from perfwatch.model import Samples
 from perfwatch.model.columns import Columns
 from perfwatch.store.encoding import STATUSES, encode_columns
 from perfwatch.store.layouts import store_layout
@@ -50,6 +48,7 @@ def upgrade() -> None:
 
 def _columns(rows: Any) -> Columns:
     details = [json.loads(row.details or "{}") for row in rows]
+    samples = [_samples(row.samples) if row.samples else ((), ()) for row in rows]
     return Columns(
         statuses=[STATUSES[row.status] for row in rows],
         values=[row.value for row in rows],
@@ -57,14 +56,14 @@ def _columns(rows: Any) -> Columns:
         q75=[row.q75 for row in rows],
         numbers=[row.number for row in rows],
         calls=[one.pop("calls", None) for one in details],
-        samples=[_samples(row.samples) if row.samples else () for row in rows],
+        samples=[values for _, values in samples],
+        group_sizes=[sizes for sizes, _ in samples],
         details={position: one for position, one in enumerate(details) if one},
     )
 
 
-def _samples(blob: bytes) -> Samples:
+def _samples(blob: bytes) -> tuple[tuple[int, ...], tuple[float, ...]]:
     """The number of groups and each one's size as uint32, then float64 values."""
     (groups,) = struct.unpack_from("<I", blob)
     sizes = struct.unpack_from(f"<{groups}I", blob, 4)
-    values = iter(struct.unpack_from(f"<{sum(sizes)}d", blob, 4 + 4 * groups))
-    return tuple(tuple(islice(values, size)) for size in sizes)
+    return sizes, struct.unpack_from(f"<{sum(sizes)}d", blob, 4 + 4 * groups)
