@@ -32,7 +32,7 @@ def changes(
 ) -> None:
     """List the steps and drifts in main's history.
 
-    Exits with 1 while a regression is neither accepted nor recovered.
+    Exits with 1 while a regression is open.
 
     Example: perfwatch changes -b Diffusion
     """

@@ -98,7 +98,12 @@ class ChangeSearch:
     def _settings(self) -> object:
         """With others a change would come or go, though no result said so."""
         config = self._config
-        return config.threshold, config.overrides, config.renamed, config.machines
+        criteria = [
+            (one.pattern.pattern, one.threshold, one.direction)
+            for one in config.overrides
+            if one.threshold is not None or one.direction
+        ]
+        return config.threshold, tuple(criteria), config.renamed, config.machines
 
     def _checked(self, step: Change) -> Change:
         if not self._pairs or (between := self._timeline.between(*step.range)) is None:

@@ -21,6 +21,7 @@ from perfwatch.model.units import SECONDS, format_value
 
 # These need nobody's attention, so reports fold them away.
 QUIET = (Verdict.INCONCLUSIVE, Verdict.UNCHANGED)
+_MOVED = (Verdict.REGRESSED, Verdict.IMPROVED, Verdict.BROKEN)
 # Beyond this a ratio only says that one value is next to nothing.
 LARGEST_RATIO = 1000
 # Each is taken where it still tells the sides apart.
@@ -222,12 +223,12 @@ def coverage(comparison: Comparison) -> str | None:
     known = [row.affected for row in comparison.rows if row.affected is not None]
     if any(known):
         return f"Changed code runs in {sum(known)} of {len(comparison.rows)} rows."
-    if known:
-        return (
-            "No benchmark covers the change, as far as can be seen: none calls a function of a "
-            "changed Python file, and no generated code differs."
-        )
-    return None
+    if not known:
+        return None
+    seen = "calls a function of a changed Python file, and no generated code differs"
+    if any(row.verdict in _MOVED for row in comparison.rows):
+        return f"No benchmark {seen}: look at constants, data, the build and dependencies."
+    return f"No benchmark covers the change, as far as can be seen: none {seen}."
 
 
 def remarks(comparison: Comparison) -> list[str]:

@@ -36,6 +36,14 @@ def comparison_of(rows, **fields):
     return with_totals(comparison, (), Config())
 
 
+def test_a_total_whose_rows_could_all_be_unchanged_is_not_flagged():
+    for base in range(1, 100):
+        ratio = 1 + base / 7
+        fields = {"base": base / 10, "head": base / 10 * ratio, "ratio": ratio}
+        open_row = row("a", **fields, interval=(1.0, ratio), verdict=Verdict.INCONCLUSIVE)
+        assert comparison_of([open_row]).totals[0].verdict is Verdict.INCONCLUSIVE
+
+
 def bars(svg):
     """The widths in each group, by its name and then by their class."""
     return {

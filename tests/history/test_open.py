@@ -84,6 +84,7 @@ def test_a_step_keeps_its_identity_when_it_moves_and_notes_when_it_closes(local,
     perfwatch.publish()
     [first] = perfwatch.changes().changes
     local.add(*runs[15:17])
+    write("perfwatch.toml", b'[[benchmark]]\npattern = "a"\nisolate = true')
     [moved] = perfwatch.changes().changes
     assert (moved.id, moved.commit, moved.first_commit) == (
         first.id,

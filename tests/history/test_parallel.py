@@ -115,4 +115,4 @@ def test_database_and_site_are_the_same_on_one_core_and_on_three(asv_file, write
     (alone, no_forks), (shared, forks) = build(1), build(3)
     assert alone == shared and (no_forks, forks) == (0, 3 + 3)
     assert f"runs={commits}" in alone[0][0] and "cut.json: not valid JSON" in alone[0][0]
-    assert b"3 regressions" in alone[1]["badge.svg"]
+    assert b"3 open regressions" in alone[1]["badge.svg"]

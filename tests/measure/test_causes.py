@@ -1,10 +1,12 @@
 """Real profiles. The profiler sees a sleep as long as the step of the clock that is judged."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
 import perfwatch
+from perfwatch import Verdict
 
 APP = """\
 import time
@@ -130,7 +132,9 @@ def test_a_slower_dependency_is_named_as_not_edited(pair):
     comment = perfwatch.format_comment(comparison)
     assert "No edited function or kernel is involved" in comment
     assert "These packages moved: `dependency 1 → 2`" in comment
-    assert "No benchmark covers the change" in comment
+    assert "No benchmark calls a function of a changed Python file" in comment
+    quiet = replace(comparison, rows=(replace(comparison.rows[0], verdict=Verdict.UNCHANGED),))
+    assert "No benchmark covers the change" in perfwatch.format_comment(quiet)
 
 
 def test_profiling_never_touches_a_judged_process_and_can_be_left_out(pair):

@@ -226,3 +226,4 @@ def test_init_and_doctor(model, monkeypatch):
     checks = {check.subject: check for check in found.checks}
     assert not found.failed and checks["command"].finding.startswith("2 rows, from its file")
     assert {row.name: row.rounds for row in found.rows} == {"advect": 4, "diffuse": 4}
+    assert found.seen_within == 11

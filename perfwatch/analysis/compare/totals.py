@@ -36,6 +36,8 @@ from perfwatch.project.config import Config
 MOST_MOVERS = 5
 # Of the largest mover's change.
 LEAST_MOVE = 0.1
+# A bound that is 1 for every row comes out of the sums only this close to it.
+ROUNDING = 1e-12
 NAME_THE_TOTAL = 'Name the enclosing timer in perfwatch.toml, as total_timer = "NAME"'
 MAY_NEST = f"If some of these timers contain others, the total is too high. {NAME_THE_TOTAL}."
 OVERLAP = (
@@ -300,7 +302,7 @@ def _verdict(
         return Verdict.INCONCLUSIVE
     threshold = _threshold(costs, config)
     change, (low, high) = _change(costs), map(math.log, interval)
-    if abs(change) > threshold and not low <= 0 <= high:
+    if abs(change) > threshold and (low > ROUNDING or high < -ROUNDING):
         return Verdict.REGRESSED if change > 0 else Verdict.IMPROVED
     return Verdict.UNCHANGED if max(-low, high) <= threshold else Verdict.INCONCLUSIVE
 

@@ -1,6 +1,7 @@
 """`doctor`: what on this runner will stop perfwatch, or disturb its timing."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -45,7 +46,7 @@ def doctor(
         found = noise.examine(project, program, patterns, budget, python, progress=progress)
     except PerfwatchError as error:
         found = Diagnosis(checks=(Check("noise", Health.FAILED, f"not measured: {error}"),))
-    return Diagnosis(checks=(*checks, *found.checks), rows=found.rows)
+    return replace(found, checks=(*checks, *found.checks))
 
 
 def _setup_checks(project: Project, program: ProgramOptions, db: Location) -> Iterator[Check]:
