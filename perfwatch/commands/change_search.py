@@ -1,35 +1,38 @@
 """Main's changes, from the statistics, git, the configuration, paired runs and earlier reports."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 
 import numpy as np
+import numpy.ma  # or each worker would import it, for np.unique
 from pydantic import TypeAdapter, ValidationError
-from threadpoolctl import threadpool_limits
 
 from perfwatch.analysis.history.candidates import SHORTEST_LEVEL
-from perfwatch.analysis.history.changes import ChangeFinder
+from perfwatch.analysis.history.changes import ChangeFinder, search_history
 from perfwatch.analysis.history.checks import checked
 from perfwatch.analysis.history.drift import Shift
 from perfwatch.analysis.history.identity import first_id, followed
 from perfwatch.analysis.history.search import Block
+from perfwatch.analysis.history.shifts import LocatedShift
 from perfwatch.model import Change, Changes, Edit, Row, series_key
 from perfwatch.model.history import History
 from perfwatch.project.config import Config, matches
-from perfwatch.project.parallel import in_background
+from perfwatch.project.parallel import map_ahead
 from perfwatch.store.cache import Cache, code_digest
 from perfwatch.store.database import Connection
 from perfwatch.store.reader import paired_rows, unnamed_pairs
 from perfwatch.store.timeline import Timeline
 
+# Fewer are searched in the time that a worker takes to start.
+VALUES_FOR_A_WORKER = 2_000
 _PUBLISHED = "published changes"
 
 
 class ChangeSearch:
-    """Add each history, and then finish."""
+    """Add the histories, and then finish."""
 
     def __init__(
         self, connection: Connection, timeline: Timeline, config: Config, kept: Cache
@@ -47,21 +50,28 @@ class ChangeSearch:
         self._series: set[object] = set()
         self._longest = 0
 
-    def add(self, history: History) -> list[list[Shift]]:
-        """Returns every shift of each column, those under the threshold too."""
-        name = f"search {history.machine!r} {history.environment!r}"
-        earlier = _load_blocks(self._cache.read(name, code_digest()))
-        # The matrices are too small for BLAS's threads, which would only take the other cores.
-        with threadpool_limits(1):
-            shifts, blocks = self._finder.add(history, earlier, in_background)
-        if blocks and not (len(blocks) == len(earlier) and blocks[-1] is earlier[-1]):
-            self._cache.write(name, code_digest(), _dump_blocks(blocks))
+    def add(self, histories: Iterable[History]) -> Iterator[tuple[History, list[list[Shift]]]]:
+        """Yields each with every shift of each column, those under the threshold too."""
+        code = code_digest()
+
+        def search(history: History) -> list[list[LocatedShift]]:
+            name = f"search {history.machine!r} {history.environment!r}"
+            earlier = _load_blocks(self._cache.read(name, code))
+            shifts, blocks = search_history(history, earlier)
+            if blocks and not (len(blocks) == len(earlier) and blocks[-1] is earlier[-1]):
+                self._cache.write(name, code, _dump_blocks(blocks))
+            return shifts
+
+        for history, found in map_ahead(search, histories, _is_worth_a_worker):
+            self._note(history)
+            yield history, self._finder.add(history, found)
+
+    def _note(self, history: History) -> None:
         self._longest = max(self._longest, len(history.commits))
         for column, (benchmark, params, unit) in enumerate(history.columns):
             self._series.add(series_key(benchmark, params, unit, history.testbed))
             for row in history.edits(column):
                 self._edits.add(Edit(benchmark=benchmark, commit=history.commits[row]))
-        return shifts
 
     def finish(self) -> Changes:
         found = list(map(self._completed, self._finder.finish(self._checked)))
@@ -159,6 +169,10 @@ class ChangeSearch:
             reasons = ", ".join(f"{number:,} {why}" for why, number in left_out.most_common())
             total = left_out.total()
             yield f"{total:,} {'run is' if total == 1 else 'runs are'} left out: {reasons}."
+
+
+def _is_worth_a_worker(history: History) -> bool:
+    return history.values.size >= VALUES_FOR_A_WORKER
 
 
 @cache

@@ -10,6 +10,7 @@ from perfwatch.model import Change, Changes, Params
 from perfwatch.model.errors import InputError
 from perfwatch.project import Project
 from perfwatch.project.config import Config, matches
+from perfwatch.project.parallel import one_blas_thread
 from perfwatch.store.cache import Cache
 from perfwatch.store.database import Connection, Location, read_database
 from perfwatch.store.histories import HistoryLoader
@@ -37,6 +38,7 @@ def changes(
         return find_changes(connection, project, settings, Cache.of(connection, project), patterns)
 
 
+@one_blas_thread()
 def find_changes(
     connection: Connection,
     project: Project,
@@ -53,8 +55,7 @@ def find_changes(
     timeline, asked = Timeline(connection, project), set[str]()
     # Series that were not asked for still show what noise the others share.
     search = ChangeSearch(connection, timeline, settings, cache)
-    for history in HistoryLoader(connection, settings, timeline):
-        search.add(history)
+    for history, _ in search.add(HistoryLoader(connection, settings, timeline)):
         asked.update(name for name, params, _ in history.columns if is_asked(name, params))
     report = search.finish()
     if not patterns:

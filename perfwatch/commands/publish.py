@@ -17,7 +17,7 @@ from perfwatch.model import SideRuns
 from perfwatch.model.errors import InputError, OperationError
 from perfwatch.project import Project
 from perfwatch.project.config import Config
-from perfwatch.project.parallel import in_background
+from perfwatch.project.parallel import in_background, one_blas_thread
 from perfwatch.report.site.addresses import INDEX, is_lasting, project_links
 from perfwatch.report.site.comparisons import RenderedPage
 from perfwatch.report.site.data_files import File
@@ -52,6 +52,7 @@ def publish(
         )
 
 
+@one_blas_thread()
 def write_dashboard(
     connection: Connection, project: Project, folder: Path, cache: Cache, paired: PairedPages
 ) -> Path:
@@ -61,8 +62,8 @@ def write_dashboard(
     catalogue = Catalogue(search.commits)
     sides, pairs = Sides(connection, project, histories=histories), paired.pairs()
     with in_background(latest_page(sides, pairs, timeline, config, paired.labelled)) as judged:
-        for history in histories:
-            catalogue.add(history, search.add(history))
+        for history, shifts in search.add(histories):
+            catalogue.add(history, shifts)
         report = search.finish()
         catalogue.finish(report, search.activity)
         latest = list(judged)

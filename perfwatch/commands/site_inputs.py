@@ -75,7 +75,7 @@ def commit_details(
             if taken >= WHOLE_COMMITS and results >= WHOLE_RESULTS:
                 return
 
-    return CommitDetails(window=RECENT_COMMITS, tags=tags, rich=positions, runs=latest_runs())
+    return CommitDetails(window=RECENT_COMMITS, tags=tags, rich=positions, runs=list(latest_runs()))
 
 
 def tags_on_main(project: Project, timeline: Timeline) -> dict[str, tuple[int, bool]]:

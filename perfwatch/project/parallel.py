@@ -11,9 +11,12 @@ import signal
 import sys
 import threading
 import traceback
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import IO, Any, NoReturn, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from perfwatch.model.errors import OperationError
 
@@ -22,8 +25,8 @@ Item = TypeVar("Item")
 
 # With more, the process that takes their results could not keep up.
 MAX_WORKERS = 8
-# How far a worker may get ahead. It is the most that Linux grants by default.
-PIPE_BYTES = 2**20
+# A worker waits once it is so far ahead. The pipe holds the most that Linux grants by default.
+AHEAD_BYTES, PIPE_BYTES = 2**25, 2**20
 
 
 def cores() -> int:
@@ -31,6 +34,13 @@ def cores() -> int:
     if sys.platform != "linux" or threading.active_count() > 1:
         return 1
     return min(len(os.sched_getaffinity(0)), MAX_WORKERS)
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Small matrices gain nothing from BLAS's threads, which would take the workers' cores."""
+    with threadpool_limits(1):
+        yield
 
 
 def in_background(items: Iterable[Item]) -> AbstractContextManager[Iterator[Item]]:
@@ -53,6 +63,30 @@ def parallel_map(
         yield (next(workers[index % count]) for index in range(len(inputs)))
 
 
+def map_ahead(
+    function: Callable[[Input], Item], inputs: Iterable[Input], is_long: Callable[[Input], bool]
+) -> Iterator[tuple[Input, Item]]:
+    """Each input with its result. For large inputs of any length, of which few fit in memory."""
+    # One more than there are cores, so that a long one at the front leaves none of them idle.
+    ahead = cores() if cores() > 1 else 0
+    pending: deque[tuple[Input, Iterator[Item], ExitStack]] = deque()
+
+    def oldest() -> tuple[Input, Item]:
+        one, result, worker = pending.popleft()
+        with worker:
+            return one, next(result)
+
+    with ExitStack() as workers:
+        for one in inputs:
+            result, worker = map(function, [one]), workers.enter_context(ExitStack())
+            started = worker.enter_context(in_background(result)) if is_long(one) else result
+            pending.append((one, started, worker))
+            if len(pending) > ahead:
+                yield oldest()
+        while pending:
+            yield oldest()
+
+
 @contextmanager
 def _worker(items: Iterable[Item]) -> Iterator[Iterator[Item]]:
     reading, writing = os.pipe()
@@ -73,10 +107,14 @@ def _worker(items: Iterable[Item]) -> Iterator[Iterator[Item]]:
 
 def _send(items: Iterable[object], source: IO[bytes], sink: IO[bytes]) -> NoReturn:
     """Each message is an item, or what to raise. It ends when nobody listens any more."""
+    unsent = bytearray()
 
     def send(item: object, error: Exception | None) -> None:
-        sink.write(pickle.dumps((item, error), pickle.HIGHEST_PROTOCOL))
-        sink.flush()
+        unsent.extend(pickle.dumps((item, error), pickle.HIGHEST_PROTOCOL))
+        with suppress(BlockingIOError):
+            while unsent:
+                os.set_blocking(sink.fileno(), error is not None or len(unsent) > AHEAD_BYTES)
+                del unsent[: os.write(sink.fileno(), unsent)]
 
     try:
         source.close()

@@ -63,7 +63,7 @@ class Repeats:
         # asv writes a deselected combination as a skipped one, so a later skip hides nothing.
         ran = [result for result in self._results[key] if result.status is not Status.SKIPPED]
         last = (ran or self._results[key])[-1]
-        if last.status is not Status.OK:
+        if last.status is not Status.OK or len(ran) == 1:
             return last
         return replace(last, value=unpaired.level(self.good(key)))
 

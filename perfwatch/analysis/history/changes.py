@@ -11,8 +11,10 @@ from perfwatch.analysis.history.activity import Activity
 from perfwatch.analysis.history.causes import Events
 from perfwatch.analysis.history.closing import Move, remainders
 from perfwatch.analysis.history.drift import Shift
-from perfwatch.analysis.history.search import Ahead, Block
-from perfwatch.analysis.history.shifts import LocatedShift, find_all_shifts
+from perfwatch.analysis.history.ranks import Array
+from perfwatch.analysis.history.search import Block
+from perfwatch.analysis.history.shifts import Found, LocatedShift, find_all_shifts
+from perfwatch.analysis.history.stretches import Mask
 from perfwatch.analysis.history.suite_wide import SuiteMoves
 from perfwatch.analysis.ratios import log_ratio, log_threshold
 from perfwatch.model import Cause, Change, Testbed, Verdict, units
@@ -43,6 +45,25 @@ class _Course:
     last_position: int
 
 
+def search_history(history: History, earlier: Sequence[Block]) -> Found:
+    """Most of the work, for which one history needs nothing of the others."""
+    values, (is_linear, scales) = history.values, _scales(history)
+    logs = np.log(values, out=np.full_like(values, np.nan), where=values > 0)
+    # arcsinh is like a log from the scale upwards.
+    with np.errstate(over="ignore"):
+        logs[:, is_linear] = np.arcsinh(values[:, is_linear] / scales[is_linear]).clip(-709, 709)
+    return find_all_shifts(logs, earlier)
+
+
+def _scales(history: History) -> tuple[Mask, Array]:
+    """Which series have no log, and the size of each one's first value other than zero."""
+    values = history.values
+    # A time of zero is a fault of the clock. A count may well be zero.
+    is_time = np.array([case.unit == units.SECONDS for case in history.columns], bool)
+    sizes = np.abs(values[((values > 0) | (values < 0)).argmax(axis=0), np.arange(len(is_time))])
+    return (values <= 0).any(axis=0) & ~is_time, np.where(sizes > 0, sizes, 1)
+
+
 class ChangeFinder:
     """Takes the histories one at a time; only what they say about each other waits for the end."""
 
@@ -53,25 +74,12 @@ class ChangeFinder:
         self._suite = SuiteMoves(self.positions)
         self._courses: list[_Course] = []
 
-    def add(
-        self, history: History, earlier: Sequence[Block], ahead: Ahead
-    ) -> tuple[list[list[Shift]], list[Block]]:
-        """Each column's shifts, with levels in its own unit, and the blocks that are settled."""
+    def add(self, history: History, by_column: Sequence[list[LocatedShift]]) -> list[list[Shift]]:
+        """Takes what `search_history` found. Returns those shifts with levels in their units."""
         values, positions = history.values, [self.positions[commit] for commit in history.commits]
         self.activity.add(history.testbed, positions)
         self._suite.add(history, np.array(positions))
-        # A time of zero is a fault of the clock. A count may well be zero, and then has no log.
-        is_time = np.array([case.unit == units.SECONDS for case in history.columns], bool)
-        is_linear = (values <= 0).any(axis=0) & ~is_time
-        logs = np.log(values, out=np.full_like(values, np.nan), where=values > 0)
-        # arcsinh is like a log from the size of the series' first value other than zero upwards.
-        sizes = np.abs(values[(np.abs(values) > 0).argmax(axis=0), np.arange(len(is_linear))])
-        scales = np.where(sizes > 0, sizes, 1)
-        with np.errstate(over="ignore"):
-            logs[:, is_linear] = np.arcsinh(values[:, is_linear] / scales[is_linear]).clip(
-                -709, 709
-            )
-        by_column, blocks = find_all_shifts(logs, earlier, ahead)
+        is_linear, scales = _scales(history)
         last_rows = len(values) - 1 - (history.failed | ~np.isnan(values))[::-1].argmax(axis=0)
         events, in_units = Events(history), []
         for column, shifts in enumerate(by_column):
@@ -82,7 +90,7 @@ class ChangeFinder:
             if shifts:
                 last = positions[last_rows[column]]
                 self._courses.append(self._course(history, events, column, shifts, inverse, last))
-        return in_units, blocks
+        return in_units
 
     def _course(
         self,

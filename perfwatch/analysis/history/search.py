@@ -5,8 +5,7 @@ are, and a later search can go on from there, with the same result as one that s
 """
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -32,8 +31,6 @@ OPEN_VALUES = 32
 MEASURED_MARGIN = 0.7
 # A level is taken from cleaned values alone once it has this many.
 ENOUGH_CLEANED = 16
-# With fewer, a second core would hardly overlap with the first.
-STAGES_FOR_TWO_CORES = 3
 _SERIES_SHIFT = 32
 
 
@@ -82,69 +79,37 @@ class Values:
         self.weights[places], self.rows[places] = weights[own], rows.start + own
 
 
-class _Stage(NamedTuple):
-    """A block that is to be searched."""
-
-    rows: slice
-    start: Indices  # where each series' values in these rows begin
-    end: Indices
-    started: int  # how many series have a value by its end
-    digest: bytes
-
-
-Prepared = tuple[Indices, CommonNoise]
-# Lets another core work through an iterator.
-Ahead = Callable[[Iterator[Prepared]], AbstractContextManager[Iterator[Prepared]]]
-
-
-def search(
-    values: Values, earlier: Sequence[Block] = (), ahead: Ahead = nullcontext
-) -> tuple[Cuts, list[Block]]:
+def search(values: Values, earlier: Sequence[Block] = ()) -> tuple[Cuts, list[Block]]:
     """The whole history's cuts, and its complete blocks. Those of `earlier` that fit are used."""
-    stages, blocks = list(_stages(values)), list[Block]()
-    cuts = Cuts(*np.empty((2, 0), np.intp))
-    for stage, block in zip(stages, earlier, strict=False):
-        if block.digest.tobytes() != stage.digest:
-            break
-        values.clean(stage.rows, stage.start, block.factors, block.loadings, block.weights)
-        kept = (np.divmod(one, 1 << _SERIES_SHIFT) for one in block[-2:])
-        cuts = Cuts(*(series * values.width + index for series, index in kept))
-        blocks.append(block)
-    stages = stages[len(blocks) :]
-    preparing = _prepare(values, stages, cuts.measured)
-    with (ahead if len(stages) >= STAGES_FOR_TWO_CORES else nullcontext)(preparing) as prepared:
-        for stage, (measured, noise) in zip(stages, prepared, strict=True):
-            cuts, removed = _advance(values, stage, noise, Cuts(measured, cuts.cleaned))
-            if stage.rows.stop % SHORT_BLOCK == 0:
-                found = (np.divmod(one, values.width) for one in cuts)
-                to_keep = (series << _SERIES_SHIFT | index for series, index in found)
-                blocks.append(Block(np.frombuffer(stage.digest, np.intp), *removed, *to_keep))
-    return cuts, blocks
-
-
-def _stages(values: Values) -> Iterator[_Stage]:
-    commits, end, digest = len(values.logs), values.first, hashlib.sha256()
-    ends = {*range(0, commits, BLOCK), commits - commits % SHORT_BLOCK, commits}
-    for rows in (slice(*pair) for pair in pairwise(sorted(ends))):
+    cuts, blocks = Cuts(*np.empty((2, 0), np.intp)), list[Block]()
+    end, digest = values.first, hashlib.sha256()
+    for number, rows in enumerate(_blocks(len(values.logs))):
         start, end = end, end + values.is_known[rows].sum(axis=0)
         started = int(np.flatnonzero(end > values.first).max(initial=-1)) + 1
         digest.update(started.to_bytes(8) + values.logs[rows, :started].tobytes())
-        yield _Stage(rows, start, end, started, digest.digest())
+        if number < len(earlier) and (block := earlier[number]).digest.tobytes() == digest.digest():
+            values.clean(rows, start, block.factors, block.loadings, block.weights)
+            kept = (np.divmod(one, 1 << _SERIES_SHIFT) for one in block[-2:])
+            cuts = Cuts(*(series * values.width + index for series, index in kept))
+        else:
+            cuts, noise = _advance(values, rows, started, _Window(values, rows, start, end), cuts)
+            found = (np.divmod(one, values.width) for one in cuts)
+            to_keep = (series << _SERIES_SHIFT | index for series, index in found)
+            block = Block(np.frombuffer(digest.digest(), np.intp), *noise, *to_keep)
+        if rows.stop % SHORT_BLOCK == 0:
+            blocks.append(block)
+    return cuts, blocks
 
 
-def _prepare(values: Values, stages: Sequence[_Stage], cuts: Indices) -> Iterator[Prepared]:
-    """The half of each stage that needs only the values as measured: their cuts, and the noise."""
-    for stage in stages:
-        cuts, stop = _Window(values, stage).cuts(cuts, is_cleaned=False), stage.rows.stop
-        recent = values.logs[max(0, stop - NOISE_COMMITS) : stop, : stage.started]
-        yield cuts, CommonNoise.learned_from(recent)
+def _blocks(commits: int) -> list[slice]:
+    ends = {*range(0, commits, BLOCK), commits - commits % SHORT_BLOCK, commits}
+    return [slice(*pair) for pair in pairwise(sorted(ends))]
 
 
 class _Window:
     """For each series: the stretch that is searched, and from where on its cuts may change."""
 
-    def __init__(self, values: Values, stage: _Stage) -> None:
-        rows, start, end, *_ = stage
+    def __init__(self, values: Values, rows: slice, start: Indices, end: Indices) -> None:
         self._values, self.start, self.end = values, start, end
         self._first = np.maximum(values.first, end - WINDOW)
         # A cut near the window's edge has lost the values before it, and cannot be judged again.
@@ -156,12 +121,16 @@ class _Window:
 
     def rough_cuts(self, known: Indices) -> Indices:
         """Cleaned values' cuts, with new ones that are likely, but not tested."""
-        fit = self._fit(SLACK, is_cleaned=True)
+        fit = self._fit(self._values.cleaned, SLACK)
         return np.union1d(known, self._outside(fit.candidates(self._inside(known)[0])))
 
     def cuts(self, known: Indices, *, is_cleaned: bool) -> Indices:
         values, owner = self._values, known // self._values.width
-        fit = self._fit(0 if is_cleaned else MEASURED_MARGIN, is_cleaned=is_cleaned)
+        fit = (
+            self._fit(values.cleaned, 0)
+            if is_cleaned
+            else self._fit(values.measured, MEASURED_MARGIN)
+        )
         inside, is_inside = self._inside(known)
         is_open = is_inside & (known >= self._opened[owner])
         found = fit.cuts(inside, is_open[is_inside])
@@ -172,13 +141,11 @@ class _Window:
         )
         return np.union1d(known[~is_open], found[is_kept])
 
-    def _fit(self, margin: float, *, is_cleaned: bool) -> StepFit:
-        values, first, end = self._values, self._first[self._chosen], self.end[self._chosen]
-        searched = values.cleaned if is_cleaned else values.measured
+    def _fit(self, searched: Array, margin: float) -> StepFit:
+        first, end = self._first[self._chosen], self.end[self._chosen]
         table = gather(searched, first, end + 1).astype(np.float32)
         table[np.arange(len(table)), end - first] = np.nan
-        weights = gather(values.weights, first, end + 1) if is_cleaned else np.ones_like(table)
-        return StepFit(table, weights, end - first, margin)
+        return StepFit(table, gather(self._values.weights, first, end + 1), end - first, margin)
 
     def _inside(self, cuts: Indices) -> tuple[Indices, Mask]:
         """The cuts that lie in the window, as indices of its table, and which those are."""
@@ -192,14 +159,16 @@ class _Window:
 
 
 def _advance(
-    values: Values, stage: _Stage, noise: CommonNoise, cuts: Cuts
+    values: Values, rows: slice, started: int, window: _Window, cuts: Cuts
 ) -> tuple[Cuts, tuple[Array, Array, Array]]:
-    """With the cleaned values' cuts of one more block; and its factors, loadings and weights."""
-    rows, window = stage.rows, _Window(values, stage)
+    """The cuts with one more block, and that block's factors, loadings and weights."""
+    measured = window.cuts(cuts.measured, is_cleaned=False)
+    recent = values.logs[max(0, rows.stop - NOISE_COMMITS) : rows.stop, :started]
+    noise = CommonNoise.learned_from(recent)
 
     def clean(cleaned_cuts: Indices) -> tuple[Array, Array, Array]:
-        levels = _levels(values, rows, window, np.union1d(cuts.measured, cleaned_cuts))
-        residuals = (values.logs[rows] - levels)[:, : stage.started]
+        levels = _levels(values, rows, window, np.union1d(measured, cleaned_cuts))
+        residuals = (values.logs[rows] - levels)[:, :started]
         factors = noise.factors(residuals)
         found = factors, noise.loadings, noise.weights(residuals, factors)
         values.clean(rows, window.start, *found)
@@ -208,7 +177,7 @@ def _advance(
     # Steps that are not known yet leak into the factors, so those are estimated again after them.
     clean(cuts.cleaned)
     found = clean(window.rough_cuts(cuts.cleaned))
-    return cuts._replace(cleaned=window.cuts(cuts.cleaned, is_cleaned=True)), found
+    return Cuts(measured, window.cuts(cuts.cleaned, is_cleaned=True)), found
 
 
 def _levels(values: Values, rows: slice, window: _Window, cuts: Indices) -> Array:

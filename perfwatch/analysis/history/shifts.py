@@ -5,7 +5,6 @@ Tables have a row for each commit and a column for each series. They hold logs, 
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from perfwatch.analysis.history.candidates import SHORT_SHARE, SHORTEST_LEVEL
 from perfwatch.analysis.history.drift import SHORTEST_DRIFT, Shift, explain
 from perfwatch.analysis.history.latest import latest_jumps
 from perfwatch.analysis.history.ranks import Array
-from perfwatch.analysis.history.search import Ahead, Block, Cuts, Values, search
+from perfwatch.analysis.history.search import Block, Cuts, Values, search
 from perfwatch.analysis.history.stretches import (
     NEAR,
     TINY,
@@ -59,11 +58,9 @@ class Found(NamedTuple):
     blocks: list[Block]  # for a later search to go on from
 
 
-def find_all_shifts(
-    logs: Array, earlier: Sequence[Block] = (), ahead: Ahead = nullcontext
-) -> Found:
+def find_all_shifts(logs: Array, earlier: Sequence[Block] = ()) -> Found:
     values = Values(logs)
-    cuts, blocks = search(values, earlier, ahead)
+    cuts, blocks = search(values, earlier)
     found = list(_Steps(values, cuts).shifts())
     ends = np.array([located.shift.end for located in found], np.intp)
     found += (LocatedShift(one, one.end, one.end, False) for one in latest_jumps(values, ends))

@@ -25,7 +25,7 @@ class CommitDetails:
     tags: Mapping[str, tuple[int, bool]] = field(default_factory=dict)  # a position; is it exact?
     # By position: commits with repeats, rounds or call counts, and the runs of the latest ones.
     rich: Sequence[int] = ()
-    runs: Iterable[tuple[int, Sequence[Run]]] = ()
+    runs: Sequence[tuple[int, Sequence[Run]]] = ()
 
 
 class _Cases:

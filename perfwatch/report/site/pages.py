@@ -3,7 +3,7 @@
 import re
 import shlex
 import uuid
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -86,18 +86,24 @@ class Dashboard:
                 yield from map(self.gone, images)
         latest = next((one for one in listed if one.is_of_main), None)
         pushes = comparisons.latest_first([one for one in listed if not one.is_of_main])
-        # As one item, or the worker would wait for its pages to be taken.
-        with in_background(map(list, [self._summaries(pushes, latest)])) as rendered:
-            yield from self._histories(pushes, latest)
-            yield from next(rendered)
-
-    def _summaries(
-        self, pushes: Sequence[ComparisonSummary], latest: ComparisonSummary | None
-    ) -> Iterator[File]:
-        """The pages of changes, of machines and of the whole. They need no database."""
         current = comparisons.latest_pushes(pushes)
-        by_number = {one.pull_request: one for one in current.values() if one.pull_request}
         groups = group_changes(self.report, self.catalogue)
+        # Compiled here, or each worker would do it.
+        self._templates.get_template("base.html")
+        self._templates.get_template("parts.html")
+        with (
+            in_background(self._steps(groups, current)) as steps,
+            in_background(self._histories(pushes, latest)) as histories,
+        ):
+            yield from self._commits_without_change(groups)
+            yield from self._lists(groups, pushes, current, latest)
+            yield from histories
+            yield from steps
+
+    def _steps(
+        self, groups: Sequence[ChangeGroup], current: Mapping[str, ComparisonSummary]
+    ) -> Iterator[File]:
+        by_number = {one.pull_request: one for one in current.values() if one.pull_request}
         moved = moved_changes(groups)
         for group in groups:
             pull_request = by_number.get(group.commit.pull_request or 0)
@@ -109,7 +115,14 @@ class Dashboard:
             yield self._page(group.page, "step.html", **context)
         for page, own in moved.items():
             yield self._page(page, "gone.html", title="Placed at another commit", moved=own)
-        yield from self._commits_without_change({*moved, *(group.page for group in groups)})
+
+    def _lists(
+        self,
+        groups: Sequence[ChangeGroup],
+        pushes: Sequence[ComparisonSummary],
+        current: Mapping[str, ComparisonSummary],
+        latest: ComparisonSummary | None,
+    ) -> Iterator[File]:
         for machine in self.machines:
             yield self._page(addresses.machine_page(machine.name), "machine.html", machine=machine)
         yield self._page("machines.html")
@@ -119,8 +132,9 @@ class Dashboard:
         yield self._feed([group for group in groups if group.regressions][:FEED_ENTRIES])
         yield from self._overview(groups, list(current.values()), latest)
 
-    def _commits_without_change(self, taken: Collection[str]) -> Iterator[File]:
+    def _commits_without_change(self, groups: Sequence[ChangeGroup]) -> Iterator[File]:
         """Any measured commit may have had a step's page, on a site that left no record."""
+        taken = {*moved_changes(groups), *(group.page for group in groups)}
         # Rendering the template for each of thousands of commits would take seconds.
         sample = addresses.digest("a commit")
         for is_drift, words in ((False, "No step is reported at"), (True, "No drift starts at")):

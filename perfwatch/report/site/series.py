@@ -158,8 +158,8 @@ class Catalogue:
             rows = np.flatnonzero(~np.isnan(every_value))
             values, own = every_value[rows], positions[rows]
             placed = [
-                shift._replace(start=int(positions[shift.start]), end=int(positions[shift.end]))
-                for shift in shifts[column]
+                Shift(positions.item(one.start), positions.item(one.end), *one[2:])
+                for one in shifts[column]
             ]
             series = Series(
                 **case._asdict(),
