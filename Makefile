@@ -10,7 +10,7 @@ setup: $(READY)
 
 $(READY): pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-deps -r requirements.lock
+	$(BIN)/python -m pip install --quiet --no-deps --no-compile -r requirements.lock
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation -e .
 	touch $@
 
@@ -31,6 +31,7 @@ test-ci-files: setup
 
 # All that does not fit in .ci/run's time. Run .ci/run first, which installs the tools.
 test-long: test-ci-files
+	bash .ci/kernel-tools long
 	CI=true $(BIN)/python -m pytest -n 2 -m long
 
 # GPU is the extra that brings CuPy: cuda12, cuda13 or rocm.

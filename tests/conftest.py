@@ -15,6 +15,8 @@ FORGE_VARIABLES = ("GITHUB_", "GH_", "GIT_", "GITLAB_", "ACTIONS_", "CI_", "CSCS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# It would be most of an installation's time, for modules that are never used.
+os.environ["PIP_COMPILE"] = "0"
 
 
 @pytest.hookimpl(wrapper=True)

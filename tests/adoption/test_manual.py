@@ -129,6 +129,7 @@ def fetch_preview(line, **options):
             server.kill()
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_the_commands_work_on_a_project_whose_branch_is_slower(repository):
     first = repository.commit({"solver.py": SOLVER.format(cost=0.01), "benchmarks/suite.py": SUITE})

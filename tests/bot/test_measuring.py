@@ -57,6 +57,7 @@ def test_a_pull_request_is_told_that_the_time_ran_out(gitlab, tmp_path):
     assert "time limit" in gitlab.notes[0].body and gitlab.checks[0]["state"] == "failure"
 
 
+@pytest.mark.long
 @pytest.mark.slow
 def test_a_stopped_job_keeps_what_it_finished(bare_gitlab, repository, tmp_path):
     gitlab = bare_gitlab

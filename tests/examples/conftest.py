@@ -7,7 +7,6 @@ import pytest
 def planted(checkout, repository, monkeypatch):
     """A repository whose main is a folder of examples/, and whose HEAD has one edit of it."""
     monkeypatch.setenv("PIP_CONSTRAINT", str(checkout / "requirements.lock"))
-    monkeypatch.setenv("PIP_COMPILE", "0")  # most of an installation's time, for unused modules
 
     def plant(example, file, old, new):
         ignored = shutil.ignore_patterns("__pycache__", ".perfwatch", ".asv")

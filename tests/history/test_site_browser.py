@@ -471,6 +471,7 @@ def test_a_runner_that_falls_silent_after_the_last_build_is_named(visit, local, 
     expect(page.get_by_text("has sent no results")).to_be_visible()
 
 
+@pytest.mark.long
 def test_the_first_view_does_not_load_2000_commits_of_500_series(visit, local, make):
     results = tuple(make.result(f"kernel{n // 5}", 1.0, {"size": str(n % 5)}) for n in range(500))
     slower = (*results[:-1], replace(results[-1], value=2.0))

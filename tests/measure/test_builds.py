@@ -87,6 +87,7 @@ def test_each_side_gets_its_own_pins_and_submodules_and_is_built_once(
     assert (tmp_path / "builds").read_text() == "built built "
 
 
+@pytest.mark.long
 def test_a_range_steps_over_a_commit_that_does_not_build(repository, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(repository.path)
     suite = "def track_value():\n    import app\n    return app.VALUE"

@@ -70,6 +70,7 @@ def test_the_edited_function_is_named_in_every_report(pair, cli, tmp_path):
     assert f"(https://github.com/team/app/blob/{pair.head}/src/app/ppm.py#L12-L14)" in comment
 
 
+@pytest.mark.slow
 def test_an_edit_answers_for_the_calls_that_it_adds(pair):
     pair.write(SUITE, base_files=app(), head_files=app(more="    reconstruct()\n" * 4))
 
@@ -78,6 +79,7 @@ def test_an_edit_answers_for_the_calls_that_it_adds(pair):
     assert (cause.name, cause.edited, cause.callees) == ("advect", True, ("reconstruct",))
 
 
+@pytest.mark.slow
 def test_an_edit_answers_for_its_calls_into_other_packages(pair):
     more = "    import threading; lib.spend(0.05); threading.Event().wait(0.05)"
     pair.write(SUITE, base_files=app(), head_files=app(more=more))
@@ -87,6 +89,7 @@ def test_an_edit_answers_for_its_calls_into_other_packages(pair):
     assert (cause.name, cause.callees) == ("advect", ("threading.Event.wait",))
 
 
+@pytest.mark.slow
 def test_a_lost_cache_is_charged_to_the_function_that_had_it(pair):
     source = "import functools, ppm_wait\n{}def table():\n    ppm_wait.wait(0.04)\n"
     waits = {"src/ppm_wait.py": APP.format(slopes=0, more="")}
@@ -104,6 +107,7 @@ def test_a_lost_cache_is_charged_to_the_function_that_had_it(pair):
     assert (cause.name, cause.edited, cause.base) == ("table", True, 0)
 
 
+@pytest.mark.slow
 def test_a_benchmark_that_spawns_processes_is_profiled(pair):
     suite = """
     import multiprocessing
@@ -117,6 +121,7 @@ def test_a_benchmark_that_spawns_processes_is_profiled(pair):
     assert perfwatch.profile("time_it", "main", **pair.write(suite).pythons).rows[0].profile
 
 
+@pytest.mark.slow
 def test_a_slower_dependency_is_named_as_not_edited(pair):
     pair.write("import dependency\ndef time_it():\n    dependency.solve()", head_files={"a.md": ""})
     for (side, packages), seconds in zip(pair.packages.items(), (0.005, 0.04), strict=True):
@@ -137,6 +142,7 @@ def test_a_slower_dependency_is_named_as_not_edited(pair):
     assert "No benchmark covers the change" in perfwatch.format_comment(quiet)
 
 
+@pytest.mark.slow
 def test_profiling_never_touches_a_judged_process_and_can_be_left_out(pair):
     suite = """
     def time_it():
@@ -156,6 +162,7 @@ def test_profiling_never_touches_a_judged_process_and_can_be_left_out(pair):
     assert "judged" not in kinds[kinds.index("profiled") :]
 
 
+@pytest.mark.slow
 def test_the_verdict_stands_when_profiling_fails(pair):
     suite = """
     def time_it():
@@ -174,6 +181,7 @@ def test_the_verdict_stands_when_profiling_fails(pair):
     ]
 
 
+@pytest.mark.slow
 def test_profile_draws_an_unchanged_row_and_names_no_cause(pair, cli):
     pair.write(SUITE, base_files=app(), head_files=app(more="    pass"))
     pythons = pair.arguments[3:]

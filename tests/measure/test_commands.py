@@ -30,6 +30,7 @@ def test_the_budget_ends_a_call_that_outlasts_it_and_is_never_green(pair, cli):
     assert "should settle it" in done.stderr and "\x1b" not in done.stderr
 
 
+@pytest.mark.slow
 def test_shards_share_the_rows_and_a_lost_one_is_noticed(pair, tmp_path, cli):
     pair.write(THREE_ROWS)
     for part in (1, 2):
@@ -135,6 +136,7 @@ def test_a_measurement_survives_a_database_that_fails_at_the_end(pair, tmp_path,
     assert perfwatch.compare("main", "HEAD").rows[0].verdict == "unchanged"
 
 
+@pytest.mark.slow
 def test_determinism_shows_code_that_depends_on_the_hash_seed(pair, cli):
     pair.write("""
         class Generated:
@@ -167,6 +169,7 @@ def test_a_lost_shard_of_run_is_noticed(pair):
     assert perfwatch.compare("main", "HEAD").shortfall is None
 
 
+@pytest.mark.slow
 def test_a_repeat_replaces_its_own_rows_and_hides_no_lost_shard(pair):
     pair.write("def mem_a(): return []\ndef mem_b(): return []")
     draft = pair.path / "benchmarks" / "draft.py"

@@ -121,7 +121,9 @@ def step():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("prepare", [CARTESIAN, NEXT], ids=["cartesian", "next"])
+@pytest.mark.parametrize(
+    "prepare", [CARTESIAN, pytest.param(NEXT, marks=pytest.mark.long)], ids=["cartesian", "next"]
+)
 def test_gt4pys_own_timers_are_read(launches, kernel_tool, prepare):
     timed, _ = launches(kernel_tool("gt4py/bin/python"), prepare)
 

@@ -63,6 +63,7 @@ def test_values_sizes_and_directions(pair):
     }
 
 
+@pytest.mark.slow
 def test_peak_memory_is_that_of_the_benchmark_alone(pair):
     pair.write("""
         def peakmem_large(): return b"x" * lib.pick(60_000_000, 150_000_000)
@@ -207,6 +208,7 @@ def test_facts_of_a_benchmark_reach_the_report_and_decide_nothing(pair):
     assert any("perfwatch.device" in note for note in comparison.notes)
 
 
+@pytest.mark.slow
 def test_rows_that_choose_a_backend_for_the_process_do_not_share_one(pair):
     pair.write(
         """
@@ -242,6 +244,7 @@ def test_what_suites_do_on_import_and_in_setup(pair):
     assert list(pair.verdicts().values()) == ["unchanged"]
 
 
+@pytest.mark.slow
 def test_subclasses_that_inherit_setup_cache_each_get_their_own(pair):
     suite = """
     class _Sized:

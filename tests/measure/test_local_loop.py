@@ -45,6 +45,7 @@ def test_uncommitted_measures_the_working_tree_and_leaves_it_alone(project, tmp_
     assert said.index("not committed") < said.index("same commit") < said.index("are built")
 
 
+@pytest.mark.long
 def test_two_environments_on_one_commit_are_named_by_what_differs(
     project, tmp_path, monkeypatch, cli
 ):
@@ -68,6 +69,7 @@ def test_two_environments_on_one_commit_are_named_by_what_differs(
     assert run.results[0].value == 150
 
 
+@pytest.mark.long
 def test_an_environment_survives_an_edit_to_another_entry_and_a_failed_build(
     project, tmp_path, monkeypatch, cli
 ):
@@ -91,6 +93,7 @@ def test_an_environment_survives_an_edit_to_another_entry_and_a_failed_build(
     assert finished and finished == {file: file.stat().st_mtime_ns for file in finished}
 
 
+@pytest.mark.long
 def test_run_backfills_in_steps_and_skips_what_is_stored(project, cli):
     first = project.git("rev-parse", "HEAD")
     commits = [project.commit({"src/app.py": f"COST = {10**n}"}) for n in range(1, 6)]
@@ -105,6 +108,7 @@ def test_run_backfills_in_steps_and_skips_what_is_stored(project, cli):
     assert cli("run", "--steps", "0", cwd=project.path).returncode == 2
 
 
+@pytest.mark.long
 def test_bisect_ends_with_the_causes(project, cli):
     def commit(seconds):
         app = f"import time\ndef solve():\n    time.sleep({seconds})\n    return {seconds}\n"

@@ -180,6 +180,7 @@ def test_a_long_call_is_warmed_up_only_if_its_first_is_slower(pair, first, calls
     assert Counter(process for _, process, _ in pair.log())[pair.log()[-1][1]] == calls
 
 
+@pytest.mark.slow
 def test_a_budget_that_ends_too_soon_gives_no_verdict_and_names_a_better_one(pair, cli):
     pair.write("def time_it(): time.sleep(0.3); lib.spend(lib.pick(1, 1.4))")
     first = cli(*pair.arguments, "--budget", "1.5", cwd=pair.path)

@@ -40,6 +40,7 @@ def track_is_older():
 """
 
 
+@pytest.mark.long
 def test_each_commit_gets_its_own_dace_and_its_own_generated_code(
     clone, asv, kernel_tool, tmp_path
 ):
@@ -77,7 +78,7 @@ print(json.dumps([stopwatch.sample(), stopwatch.facts()["result"], stopwatch.cod
     ("name", "backend"),
     [
         ("Diffusion", "gt:cpu_ifirst"),
-        ("VerticalAdvection", "gt:cpu_ifirst"),
+        pytest.param("VerticalAdvection", "gt:cpu_ifirst", marks=pytest.mark.long),
         ("VerticalAdvection", "dace:cpu"),
     ],
 )
