@@ -5,12 +5,12 @@ import signal
 import subprocess
 import sys
 import textwrap
+from itertools import product
 
 import numpy as np
 import psutil
 import pytest
 
-from perfwatch.analysis.history.search import BLOCK, STAGES_FOR_TWO_CORES
 from perfwatch.store.ingestion import CHUNK_BYTES
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
@@ -84,12 +84,12 @@ def test_no_worker_outlives_its_parent(is_killed):
 
 
 def test_database_and_site_are_the_same_on_one_core_and_on_three(asv_file, write, tmp_path):
-    commits, random = BLOCK * STAGES_FOR_TWO_CORES, np.random.default_rng(0)
-    for number in range(commits):
+    runs, random = 600, np.random.default_rng(0)
+    for number, machine in product(range(runs // 2), ("box", "node")):
         values = random.lognormal(random.normal(0, 0.03), 0.01, 8)
         values[0] *= 1.2 ** (number // 100)
         rows = {f"time_{at}": [[one], [], "v", [[one, one]]] for at, one in enumerate(values)}
-        asv_file(number, rows, padding=" " * (4 * CHUNK_BYTES // commits))
+        asv_file(number, rows, machine=machine, padding=" " * (4 * CHUNK_BYTES // runs))
     write("results/box/cut.json", b"{")
     write("results/box/stray.json", {})
 
@@ -113,6 +113,7 @@ def test_database_and_site_are_the_same_on_one_core_and_on_three(asv_file, write
         return (lines, files), int(forks)
 
     (alone, no_forks), (shared, forks) = build(1), build(3)
-    assert alone == shared and (no_forks, forks) == (0, 3 + 3)
-    assert f"runs={commits}" in alone[0][0] and "cut.json: not valid JSON" in alone[0][0]
-    assert b"3 open regressions" in alone[1]["badge.svg"]
+    # Three read, one judges the last commit, two search, and two render.
+    assert alone == shared and (no_forks, forks) == (0, 8)
+    assert f"runs={runs}" in alone[0][0] and "cut.json: not valid JSON" in alone[0][0]
+    assert b"4 open regressions" in alone[1]["badge.svg"]
