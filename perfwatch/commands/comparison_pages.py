@@ -156,48 +156,42 @@ def _suites(runs: Sequence[PairedRun]) -> list[list[PairedRun]]:
     return [group for group in groups.values() if len(group) < len(runs)]
 
 
-def branch_pages(
-    sides: Sides,
-    paired: Collection[tuple[str, str]],
-    timeline: Timeline,
-    config: Config,
-    labelled: SideRuns | None,
-) -> Iterator[ComparisonPage]:
-    """The commits off main that have no paired run, the latest first."""
-    for run in timeline.branch_tips({head for _, head in paired})[:MAX_UNPAIRED]:
-        if fork := timeline.base_of(run):
-            head = Side(run.branch or str(run.commit), run.commit)
-            candidate = sides.candidate(SideRuns(Side("main", fork)), SideRuns(head))
-            yield ComparisonPage(
-                title=branch_title(run) or "Commit off main",
-                comparison=_unpaired(candidate, config, labelled),
-                branch=branch_title(run),
-                pull_request=run.pull_request,
-                date=run.measured_at or run.date,
-            )
+@dataclass(frozen=True)
+class UnpairedPages:
+    """The comparisons that have no paired run. They are judged anew for each site."""
 
+    sides: Sides
+    paired: Collection[tuple[str, str]]
+    timeline: Timeline
+    config: Config
+    labelled: SideRuns | None
 
-def latest_page(
-    sides: Sides,
-    paired: Collection[tuple[str, str]],
-    timeline: Timeline,
-    config: Config,
-    labelled: SideRuns | None,
-) -> Iterator[ComparisonPage]:
-    """Of main's last commit, unless that has a paired run. The iterator needs no database."""
-    latest = tuple(timeline.commits()[-2:])
-    if len(latest) < 2 or latest in paired:
-        return iter(())
-    return (
-        ComparisonPage(
-            title="Latest commit of main",
-            comparison=_unpaired(candidate, config, labelled),
-            date=timeline.date(latest[1]),
-            is_of_main=True,
+    def of_branches(self) -> Iterator[ComparisonPage]:
+        """The latest first."""
+        for run in self.timeline.branch_tips({head for _, head in self.paired})[:MAX_UNPAIRED]:
+            if fork := self.timeline.base_of(run):
+                head = Side(run.branch or str(run.commit), run.commit)
+                candidate = self.sides.candidate(SideRuns(Side("main", fork)), SideRuns(head))
+                yield ComparisonPage(
+                    title=branch_title(run) or "Commit off main",
+                    comparison=self._judged(candidate),
+                    branch=branch_title(run),
+                    pull_request=run.pull_request,
+                    date=run.measured_at or run.date,
+                )
+
+    def of_main(self) -> Iterator[ComparisonPage]:
+        """Its last commit's, if any. The database is read at once, and the judging is lazy."""
+        latest = tuple(self.timeline.commits()[-2:])
+        if len(latest) < 2 or latest in self.paired:
+            return iter(())
+        candidate = self.sides.candidate(*(SideRuns(Side(one, one)) for one in latest))
+        title, date = "Latest commit of main", self.timeline.date(latest[1])
+        return (
+            ComparisonPage(title=title, comparison=comparison, date=date, is_of_main=True)
+            for comparison in map(self._judged, [candidate])
         )
-        for candidate in [sides.candidate(*(SideRuns(Side(one, one)) for one in latest))]
-    )
 
-
-def _unpaired(candidate: Candidate, config: Config, labelled: SideRuns | None) -> Comparison:
-    return _with_reference(candidate, config, labelled) or build_comparison([candidate], config)
+    def _judged(self, candidate: Candidate) -> Comparison:
+        found = _with_reference(candidate, self.config, self.labelled)
+        return found or build_comparison([candidate], self.config)

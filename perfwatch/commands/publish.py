@@ -12,7 +12,7 @@ from pathlib import Path
 from perfwatch.analysis.compare.over_time import AgainstReference
 from perfwatch.commands import site_inputs
 from perfwatch.commands.change_search import ChangeSearch
-from perfwatch.commands.comparison_pages import PairedPages, branch_pages, latest_page
+from perfwatch.commands.comparison_pages import PairedPages, UnpairedPages
 from perfwatch.model import SideRuns
 from perfwatch.model.errors import InputError, OperationError
 from perfwatch.project import Project
@@ -61,7 +61,8 @@ def write_dashboard(
     search = ChangeSearch(connection, timeline, config, cache)
     catalogue = Catalogue(search.commits)
     sides, pairs = Sides(connection, project, histories=histories), paired.pairs()
-    with in_background(latest_page(sides, pairs, timeline, config, paired.labelled)) as judged:
+    unpaired = UnpairedPages(sides, pairs, timeline, config, paired.labelled)
+    with in_background(unpaired.of_main()) as judged:
         for history, shifts in search.add(histories):
             catalogue.add(history, shifts)
         report = search.finish()
@@ -86,10 +87,12 @@ def write_dashboard(
         tip=timeline.tip,
     )
     render = dashboard.comparison_files
-    unpaired = chain(branch_pages(sides, pairs, timeline, config, paired.labelled), latest)
     pages = chain(
         paired.rendered(sides, timeline, render),
-        (RenderedPage(page.summary(), list(render(page)), ()) for page in unpaired),
+        (
+            RenderedPage(page.summary(), list(render(page)), ())
+            for page in chain(unpaired.of_branches(), latest)
+        ),
     )
     write_site(_with_old_addresses(dashboard, dashboard.files(pages), folder, cache), folder)
     search.record_published(report)

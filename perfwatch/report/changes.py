@@ -106,11 +106,17 @@ def _remarks(change: Change) -> Iterator[str]:
         yield f"accepted: {change.accepted}"
     if change.recovered:
         yield "recovered since"
-    elif change.ratio_now and change.ratio_now != change.ratio:
-        now = replace(change, ratio=change.ratio_now, after=change.before * change.ratio_now)
+    elif (now := as_of_today(change)) is not change:
         yield f"now {size(now)}"
     if change.ended:
         yield "no longer measured"
+
+
+def as_of_today(change: Change) -> Change:
+    """With the size that is left of it. The very same object if that is all of it."""
+    if not change.ratio_now or change.ratio_now == change.ratio:
+        return change
+    return replace(change, ratio=change.ratio_now, after=change.before * change.ratio_now)
 
 
 def size(change: Change) -> str:

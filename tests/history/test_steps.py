@@ -126,6 +126,17 @@ def test_levels_were_measured_and_no_step_runs_against_the_values(seed):
         assert values[end:].min() <= after <= values[end:].max()
 
 
+def test_a_step_that_follows_a_slow_host_is_reported_beside_it_and_within_its_range():
+    random = np.random.default_rng(0)
+    hosts = random.normal(0, 0.03, 200)
+    hosts[96:100] = 0.3
+    logs = table(200, 24, own=0.005) + hosts[:, None] * random.uniform(0.9, 1.1, 24)
+    logs[100:, 0] += 0.1
+    [(shift, earliest, latest, _)], *others = find_all_shifts(logs).shifts
+    assert (shift.end, earliest, latest) == (99, 99, 100) and not any(others)
+    assert shift.after - shift.before == pytest.approx(0.1, abs=0.01)
+
+
 def wandering(commits):
     """Series of which many have weak steps, and some start late."""
     random = np.random.default_rng(5)

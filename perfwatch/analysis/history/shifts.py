@@ -34,6 +34,8 @@ REACH = 96
 PLAIN_GAP = math.log(1.4)
 # No step is reported where the medians of the values near it move the other way by this much.
 CONTRARY_MOVE = math.log(1.09)
+# One that the measured levels bear out may be reported so many values aside instead.
+MOST_ASIDE = 3
 # Twice the log likelihood by which the measured levels may speak against a step.
 MAX_CONTRARY_EVIDENCE = 3.0
 # The score that a cut in the measured values must keep beside one in the cleaned values.
@@ -91,7 +93,7 @@ class _Steps:
 
     def __init__(self, values: Values, cuts: Cuts) -> None:
         self._values, self._plain = values, _plain_jumps(values)
-        self._own = _apart_from(cuts.cleaned, self._plain)
+        self._own = _apart_from(self._where_visible(cuts.cleaned), self._plain)
         held = np.union1d(self._own, self._plain)
         self._cuts = np.union1d(held, _apart_from(cuts.measured, held))
         self._cuts = self._cuts[np.isin(self._cuts, held) | self._is_separate(held)]
@@ -113,6 +115,25 @@ class _Steps:
             np.minimum(ends + NEAR, values.end[owner]),
         )
         return medians(values.measured, first, starts + 1), medians(values.measured, ends, end)
+
+    def _where_visible(self, cuts: Indices) -> Indices:
+        """A slow host just before a rise hides it there. It is then reported a little aside.
+
+        That is only for steps that the measured levels show. Its range still has the likely place.
+        """
+        values, (start, end) = self._values, self._bounds(cuts - 1, cuts)
+        size, seen = (
+            medians(one, cuts, end) - medians(one, start, cuts)
+            for one in (values.cleaned, values.measured)
+        )
+        found, is_hidden = cuts.copy(), np.sign(size) * seen > np.abs(size) / 2
+        room = np.minimum(cuts - start, end - cuts)
+        for offset in sorted(range(MOST_ASIDE, -MOST_ASIDE - 1, -1), key=abs):
+            tried = np.where(2 * abs(offset) < room, cuts + offset, cuts)
+            before, after = self._near_levels(tried - 1, tried)
+            shows = is_hidden & ((before - after) * np.sign(size) <= CONTRARY_MOVE)
+            found[shows], is_hidden = tried[shows], is_hidden & ~shows
+        return found
 
     def _is_separate(self, held: Indices) -> Mask:
         """Both searches find most steps, a few commits apart. The cleaned values know better."""

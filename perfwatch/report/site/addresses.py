@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from functools import cache
 from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
@@ -51,6 +52,7 @@ def _stem(name: str, identity: str) -> str:
     return f"{readable or 'page'}-{digest(identity)}"
 
 
+@cache
 def benchmark_page(name: str) -> str:
     return f"benchmarks/{_stem(name, name)}.html"
 

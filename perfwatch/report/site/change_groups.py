@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from perfwatch.model import Cause, Change, Changes, Verdict
@@ -27,9 +27,7 @@ def status(change: Change) -> str:
 
 
 def _today(change: Change) -> Change:
-    return (
-        replace(change, ratio=change.ratio_now) if change.is_open and change.ratio_now else change
-    )
+    return changes.as_of_today(change) if change.is_open else change
 
 
 def size_now(change: Change) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from urllib.parse import urlencode
+from urllib.parse import quote_plus, urlencode
 
 import numpy as np
 from numpy.typing import NDArray
@@ -96,10 +96,13 @@ class Series:
 
     def address(self, commit: str | None = None) -> str:
         """The view of this series alone, with `commit` selected."""
-        fragment = urlencode(
-            self.view | ({"commit": commit[:12]} if commit else {}), errors="replace"
-        )
+        selected = commit and f"commit={quote_plus(commit[:12], errors='replace')}"
+        fragment = "&".join(filter(None, (self._encoded_view, selected)))
         return benchmark_page(self.benchmark) + (f"#{fragment}" if fragment else "")
+
+    @cached_property
+    def _encoded_view(self) -> str:
+        return urlencode(self.view, errors="replace")
 
 
 class Catalogue:
