@@ -1,33 +1,26 @@
 """Main's changes, from the statistics, git, the configuration, paired runs and earlier reports."""
 
-import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 
-import numpy as np
-import numpy.ma  # or each worker would import it, for np.unique
 from pydantic import TypeAdapter, ValidationError
 
 from perfwatch.analysis.history.candidates import SHORTEST_LEVEL
-from perfwatch.analysis.history.changes import ChangeFinder, search_history
+from perfwatch.analysis.history.changes import ChangeFinder
 from perfwatch.analysis.history.checks import checked
 from perfwatch.analysis.history.drift import Shift
 from perfwatch.analysis.history.identity import first_id, followed
-from perfwatch.analysis.history.search import Block
-from perfwatch.analysis.history.shifts import LocatedShift
+from perfwatch.commands.kept_search import search_all
 from perfwatch.model import Change, Changes, Edit, Row, series_key
 from perfwatch.model.history import History
 from perfwatch.project.config import Config, matches
-from perfwatch.project.parallel import map_ahead
-from perfwatch.store.cache import Cache, code_digest
+from perfwatch.store.cache import Cache
 from perfwatch.store.database import Connection
 from perfwatch.store.reader import paired_rows, unnamed_pairs
 from perfwatch.store.timeline import Timeline
 
-# Fewer are searched in the time that a worker takes to start.
-VALUES_FOR_A_WORKER = 2_000
 _PUBLISHED = "published changes"
 
 
@@ -52,17 +45,7 @@ class ChangeSearch:
 
     def add(self, histories: Iterable[History]) -> Iterator[tuple[History, list[list[Shift]]]]:
         """Yields each with every shift of each column, those under the threshold too."""
-        code = code_digest()
-
-        def search(history: History) -> list[list[LocatedShift]]:
-            name = f"search {history.machine!r} {history.environment!r}"
-            earlier = _load_blocks(self._cache.read(name, code))
-            shifts, blocks = search_history(history, earlier)
-            if blocks and not (len(blocks) == len(earlier) and blocks[-1] is earlier[-1]):
-                self._cache.write(name, code, _dump_blocks(blocks))
-            return shifts
-
-        for history, found in map_ahead(search, histories, _is_worth_a_worker):
+        for history, found in search_all(histories, self._cache):
             self._note(history)
             yield history, self._finder.add(history, found)
 
@@ -171,25 +154,6 @@ class ChangeSearch:
             yield f"{total:,} {'run is' if total == 1 else 'runs are'} left out: {reasons}."
 
 
-def _is_worth_a_worker(history: History) -> bool:
-    return history.values.size >= VALUES_FOR_A_WORKER
-
-
 @cache
 def _reports() -> TypeAdapter[Changes]:
     return TypeAdapter(Changes)
-
-
-def _dump_blocks(blocks: Sequence[Block]) -> bytes:
-    stream = io.BytesIO()
-    for block in blocks:
-        for array in block:
-            np.save(stream, array)
-    return stream.getvalue()
-
-
-def _load_blocks(content: bytes | None) -> list[Block]:
-    stream, blocks = io.BytesIO(content or b""), []
-    while stream.tell() < len(content or b""):
-        blocks.append(Block(*(np.load(stream) for _ in Block._fields)))
-    return blocks
