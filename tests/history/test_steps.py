@@ -167,6 +167,13 @@ def test_going_on_from_settled_blocks_gives_what_a_new_search_does():
     assert changed.blocks[0] is earlier[0] and changed.shifts == find_all_shifts(logs).shifts
 
 
+def test_a_thread_for_the_common_noise_changes_nothing(monkeypatch):
+    logs = wandering(3 * BLOCK + 30)
+    alone = find_all_shifts(logs).shifts
+    monkeypatch.setattr("perfwatch.analysis.history.search.SERIES_FOR_A_THREAD", 1)
+    assert any(alone) and find_all_shifts(logs).shifts == alone
+
+
 @pytest.mark.filterwarnings("error")
 @given(
     arrays(

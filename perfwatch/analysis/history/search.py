@@ -5,7 +5,8 @@ are, and a later search can go on from there, with the same result as one that s
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -31,6 +32,8 @@ OPEN_VALUES = 32
 MEASURED_MARGIN = 0.7
 # A level is taken from cleaned values alone once it has this many.
 ENOUGH_CLEANED = 16
+# With fewer, numpy holds the interpreter's lock for most of its time.
+SERIES_FOR_A_THREAD = 200
 _SERIES_SHIFT = 32
 
 
@@ -79,37 +82,61 @@ class Values:
         self.weights[places], self.rows[places] = weights[own], rows.start + own
 
 
+class _Stage(NamedTuple):
+    """A block that is to be searched."""
+
+    rows: slice
+    start: Indices  # where each series' values in these rows begin
+    end: Indices
+    started: int  # how many series have a value by its end
+    digest: bytes
+
+
 def search(values: Values, earlier: Sequence[Block] = ()) -> tuple[Cuts, list[Block]]:
     """The whole history's cuts, and its complete blocks. Those of `earlier` that fit are used."""
-    cuts, blocks = Cuts(*np.empty((2, 0), np.intp)), list[Block]()
-    end, digest = values.first, hashlib.sha256()
-    for number, rows in enumerate(_blocks(len(values.logs))):
-        start, end = end, end + values.is_known[rows].sum(axis=0)
-        started = int(np.flatnonzero(end > values.first).max(initial=-1)) + 1
-        digest.update(started.to_bytes(8) + values.logs[rows, :started].tobytes())
-        if number < len(earlier) and (block := earlier[number]).digest.tobytes() == digest.digest():
-            values.clean(rows, start, block.factors, block.loadings, block.weights)
-            kept = (np.divmod(one, 1 << _SERIES_SHIFT) for one in block[-2:])
-            cuts = Cuts(*(series * values.width + index for series, index in kept))
-        else:
-            cuts, noise = _advance(values, rows, started, _Window(values, rows, start, end), cuts)
+    stages, blocks = list(_stages(values)), list[Block]()
+    cuts = Cuts(*np.empty((2, 0), np.intp))
+    for stage, block in zip(stages, earlier, strict=False):
+        if block.digest.tobytes() != stage.digest:
+            break
+        values.clean(stage.rows, stage.start, block.factors, block.loadings, block.weights)
+        blocks.append(block)
+    if blocks:
+        kept = (np.divmod(one, 1 << _SERIES_SHIFT) for one in blocks[-1][-2:])
+        cuts = Cuts(*(series * values.width + index for series, index in kept))
+    stages = stages[len(blocks) :]
+    for stage, noise in zip(stages, _noises(values.logs, stages), strict=True):
+        cuts, removed = _advance(values, stage, noise, cuts)
+        if stage.rows.stop % SHORT_BLOCK == 0:
             found = (np.divmod(one, values.width) for one in cuts)
             to_keep = (series << _SERIES_SHIFT | index for series, index in found)
-            block = Block(np.frombuffer(digest.digest(), np.intp), *noise, *to_keep)
-        if rows.stop % SHORT_BLOCK == 0:
-            blocks.append(block)
+            blocks.append(Block(np.frombuffer(stage.digest, np.intp), *removed, *to_keep))
     return cuts, blocks
 
 
-def _blocks(commits: int) -> list[slice]:
+def _stages(values: Values) -> Iterator[_Stage]:
+    commits, end, digest = len(values.logs), values.first, hashlib.sha256()
     ends = {*range(0, commits, BLOCK), commits - commits % SHORT_BLOCK, commits}
-    return [slice(*pair) for pair in pairwise(sorted(ends))]
+    for rows in (slice(*pair) for pair in pairwise(sorted(ends))):
+        start, end = end, end + values.is_known[rows].sum(axis=0)
+        started = int(np.flatnonzero(end > values.first).max(initial=-1)) + 1
+        digest.update(started.to_bytes(8) + values.logs[rows, :started].tobytes())
+        yield _Stage(rows, start, end, started, digest.digest())
+
+
+def _noises(logs: Array, stages: Sequence[_Stage]) -> Iterator[CommonNoise]:
+    """They depend on no cut, so another core can learn them meanwhile."""
+    recent = [logs[: stage.rows.stop, : stage.started][-NOISE_COMMITS:] for stage in stages]
+    with ThreadPoolExecutor(1) as thread:
+        each = thread.map if logs.shape[1] >= SERIES_FOR_A_THREAD else map
+        yield from each(CommonNoise.learned_from, recent)
 
 
 class _Window:
     """For each series: the stretch that is searched, and from where on its cuts may change."""
 
-    def __init__(self, values: Values, rows: slice, start: Indices, end: Indices) -> None:
+    def __init__(self, values: Values, stage: _Stage) -> None:
+        rows, start, end, *_ = stage
         self._values, self.start, self.end = values, start, end
         self._first = np.maximum(values.first, end - WINDOW)
         # A cut near the window's edge has lost the values before it, and cannot be judged again.
@@ -159,16 +186,15 @@ class _Window:
 
 
 def _advance(
-    values: Values, rows: slice, started: int, window: _Window, cuts: Cuts
+    values: Values, stage: _Stage, noise: CommonNoise, cuts: Cuts
 ) -> tuple[Cuts, tuple[Array, Array, Array]]:
     """The cuts with one more block, and that block's factors, loadings and weights."""
+    rows, window = stage.rows, _Window(values, stage)
     measured = window.cuts(cuts.measured, is_cleaned=False)
-    recent = values.logs[max(0, rows.stop - NOISE_COMMITS) : rows.stop, :started]
-    noise = CommonNoise.learned_from(recent)
 
     def clean(cleaned_cuts: Indices) -> tuple[Array, Array, Array]:
         levels = _levels(values, rows, window, np.union1d(measured, cleaned_cuts))
-        residuals = (values.logs[rows] - levels)[:, :started]
+        residuals = (values.logs[rows] - levels)[:, : stage.started]
         factors = noise.factors(residuals)
         found = factors, noise.loadings, noise.weights(residuals, factors)
         values.clean(rows, window.start, *found)
