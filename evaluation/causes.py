@@ -1,9 +1,10 @@
 """How often `continuous` names the right cause first, and what profiling costs.
 
-    python evaluation/causes.py [--block-perf] [SUBJECT...]
+    python evaluation/causes.py [--block-perf] [--held-out] [SUBJECT...]
 
 python, cpp, fortran, extension and mpi are the toy models in models/, and releases are slowdowns of
-packages on PyPI; slowdowns.py lists them. kernels, control and xarray get the edits of plants.py.
+packages on PyPI; slowdowns.py lists them, and held_out.py a second set for other toy models.
+kernels, control and xarray get the edits of plants.py.
 asv has no profile comparison to set beside this. Python packages are copied into place, not built.
 """
 
@@ -25,8 +26,10 @@ import venv
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
+import held_out
 import slowdowns
 from plants import SUBJECTS, Subject
 from slowdowns import Slowdown
@@ -146,74 +149,84 @@ def suite(setup: str, statement: str) -> dict[str, str]:
 
 class Model(NamedTuple):
     folder: str
-    file: str
+    file: str  # where an edit names no other
     slowdowns: list[Slowdown]
     harmless: list[Slowdown]
     files: dict[str, str]
+    row: str = "time_it"
+    extension: str = ""  # the command that builds it, up to its folder
 
 
-def _program(build: str) -> dict[str, str]:
+def program(build: str) -> dict[str, str]:
     build = f"{build} -O2 -g -fopenmp -o model"
     return {"perfwatch.toml": f'command = "./model"\nbuild_command = "{build}"\nunit = "us"\n'}
 
 
-CPP = ("cpp", "model.cpp", slowdowns.CPP, slowdowns.CPP_HARMLESS)
-PYTHON = ("python", "flow/__init__.py")
-RANKS = "import flow\nfrom mpi4py import MPI\nmodel = flow.Model(MPI.COMM_WORLD)"
-LAUNCHER = f'[[benchmark]]\npattern = "it"\nlauncher = "{sys.prefix}/bin/mpiexec -n 2"\n'
-TOYS = {
-    "python": Model(
-        *PYTHON,
-        slowdowns.PYTHON,
-        slowdowns.PYTHON_HARMLESS,
-        suite("import flow\nmodel = flow.Model()", "model.step()"),
-    ),
-    "cpp": Model(*CPP, _program("c++ -DPROGRAM model.cpp")),
-    "fortran": Model(
-        "fortran",
-        "model.f90",
-        slowdowns.FORTRAN,
-        slowdowns.FORTRAN_HARMLESS,
-        _program("gfortran -ffree-line-length-none model.f90"),
-    ),
-    "extension": Model(*CPP, suite("import flow", "flow.run(4)")),
-    "mpi": Model(
-        *PYTHON,
-        slowdowns.MPI,
-        slowdowns.PYTHON_HARMLESS,
-        suite(RANKS, "model.step()") | {"perfwatch.toml": LAUNCHER},
-    ),
-}
+def toys(package: str, edits: ModuleType, model: str, extension: Model) -> dict[str, Model]:
+    """`edits` lists the slowdowns, and `model` is the class of the Python package."""
+    python = f"{package}/python", f"{package}/__init__.py"
+    setup = f"import {package}\nmodel = {package}.{model}"
+    ranks = suite(f"from mpi4py import MPI\n{setup}(MPI.COMM_WORLD)", "model.step()")
+    launcher = f'[[benchmark]]\npattern = "it"\nlauncher = "{sys.prefix}/bin/mpiexec -n 2"\n'
+    return {
+        "python": Model(
+            *python, edits.PYTHON, edits.PYTHON_HARMLESS, suite(f"{setup}()", "model.step()")
+        ),
+        "cpp": Model(
+            f"{package}/cpp",
+            "model.cpp",
+            edits.CPP,
+            edits.CPP_HARMLESS,
+            program("c++ -DPROGRAM model.cpp"),
+            "wall_time",
+        ),
+        "fortran": Model(
+            f"{package}/fortran",
+            "model.f90",
+            edits.FORTRAN,
+            edits.FORTRAN_HARMLESS,
+            program("gfortran -ffree-line-length-none model.f90"),
+            "time_loop",
+        ),
+        "extension": extension,
+        "mpi": Model(
+            *python, edits.MPI, edits.PYTHON_HARMLESS, ranks | {"perfwatch.toml": launcher}
+        ),
+    }
 
 
-def toy_trials(name: str, scratch: Scratch) -> Iterator[Trial]:
-    model = TOYS[name]
-    files = (path for path in (MODELS / model.folder).rglob("*.*") if path.suffix != ".pyc")
-    sources = {str(path.relative_to(MODELS / model.folder)): path.read_text() for path in files}
-    is_program = "asv.conf.json" not in model.files
+SHARED = f"-O2 -g -fopenmp -shared -fPIC -I{sysconfig.get_path('include')}"
+FLOW = Model(
+    "flow/cpp",
+    "model.cpp",
+    slowdowns.CPP,
+    slowdowns.CPP_HARMLESS,
+    suite("import flow", "flow.run(4)"),
+    extension=f"c++ {SHARED} model.cpp -o {{}}/flow.so",
+)
+PARTICLES = Model(
+    "particles/extension",
+    "model.c",
+    held_out.EXTENSION,
+    held_out.EXTENSION_HARMLESS,
+    suite("import particles\nmodel = particles.Simulation()", "model.step()"),
+    extension=f"cc {SHARED} model.c -lm -o {{}}/_particles.so",
+)
+TOYS = toys("flow", slowdowns, "Model", FLOW)
+HELD_OUT = toys("particles", held_out, "Simulation", PARTICLES)
+
+
+def toy_trials(model: Model, scratch: Scratch) -> Iterator[Trial]:
+    folder = MODELS / model.folder
+    files = (path for path in folder.rglob("*.*") if path.suffix != ".pyc")
+    sources = {str(path.relative_to(folder)): path.read_text() for path in files}
 
     def install(side: str) -> None:
-        if name == "extension":
-            flags = (
-                "-O2",
-                "-g",
-                "-fopenmp",
-                "-shared",
-                "-fPIC",
-                f"-I{sysconfig.get_path('include')}",
-            )
-            call(
-                "c++",
-                *flags,
-                "model.cpp",
-                "-o",
-                scratch.packages(side) / "flow.so",
-                cwd=scratch.project,
-            )
-        elif not is_program:
-            shutil.copytree(
-                scratch.project / "flow", scratch.packages(side) / "flow", dirs_exist_ok=True
-            )
+        if model.extension:
+            call(*model.extension.format(scratch.packages(side)).split(), cwd=scratch.project)
+        for package in (path.parent.name for path in folder.glob("*/__init__.py")):
+            target = scratch.packages(side) / package
+            shutil.copytree(scratch.project / package, target, dirs_exist_ok=True)
 
     def measure(edits: list[Slowdown], *command: str) -> tuple[dict[str, Any], float, float]:
         edited = dict(sources)
@@ -226,14 +239,14 @@ def toy_trials(name: str, scratch: Scratch) -> Iterator[Trial]:
     scratch.make_environments(Path(sysconfig.get_path("purelib")))
     scratch.commit(sources | model.files)
     install("base")
-    scratch.options = [] if is_program else scratch.options
-    row = {"cpp": "wall_time", "fortran": "time_loop"}.get(name, "time_it")
+    if "asv.conf.json" not in model.files:
+        scratch.options = []
     for number, one in enumerate(model.slowdowns):
         edits = [one, model.harmless[number % len(model.harmless)]]
-        run = partial(measure, edits, "continuous", "-b", row)
+        run = partial(measure, edits, "continuous", "-b", model.row)
         yield Trial(one.kind, one.cause, lambda names, one=one: one.is_named(names[0]), run)
     for one in model.harmless:
-        yield Trial(one.kind, "", bool, partial(measure, [one], "profile", row))
+        yield Trial(one.kind, "", bool, partial(measure, [one], "profile", model.row))
 
 
 def release_trials(scratch: Scratch) -> Iterator[Trial]:
@@ -289,16 +302,16 @@ def planted_trials(subject: Subject, scratch: Scratch) -> Iterator[Trial]:
         yield Trial(one.kind, one.cause, is_right, partial(measure, one))
 
 
-def trials(name: str, scratch: Scratch) -> Iterator[Trial]:
-    if name in TOYS:
-        return toy_trials(name, scratch)
+def trials(name: str, scratch: Scratch, models: dict[str, Model]) -> Iterator[Trial]:
+    if name in models:
+        return toy_trials(models[name], scratch)
     return (
         release_trials(scratch) if name == "releases" else planted_trials(SUBJECTS[name], scratch)
     )
 
 
 def score(name: str, found: list[Trial]) -> str:
-    right = unsure = flagged = wrongly = 0
+    right = unsure = misled = flagged = wrongly = 0
     for trial in found:
         row, measuring, profiling = trial.measure()
         names = [cause["name"] for cause in row["causes"]]
@@ -307,6 +320,8 @@ def score(name: str, found: list[Trial]) -> str:
             wrongly += bool(names)
         elif names and trial.is_right(names):
             right, unsure = right + 1, unsure + first["uncertain"]
+        elif names:
+            misled += not first["uncertain"]
         flagged += bool(trial.expected) and row["verdict"] == "regressed"
         cells = [
             name,
@@ -322,7 +337,8 @@ def score(name: str, found: list[Trial]) -> str:
     planted = sum(bool(trial.expected) for trial in found)
     return (
         f"{name}: {flagged} of {planted} were flagged, and {right} got the right cause "
-        f"({unsure} as uncertain). Of {len(found) - planted} harmless edits, {wrongly} got one."
+        f"({unsure} as uncertain); {misled} got a wrong one that was not uncertain. "
+        f"Of {len(found) - planted} harmless edits, {wrongly} got one."
     )
 
 
@@ -333,6 +349,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="keep the projects and comparisons here")
     parser.add_argument("--only", type=int, nargs="+", help="these trials of each, from 0")
     parser.add_argument("--block-perf", action="store_true", help="forbid perf_event_open")
+    parser.add_argument("--held-out", action="store_true", help="the slowdowns of held_out.py")
     options = parser.parse_args()
     if options.block_perf:
         block_perf()
@@ -344,7 +361,8 @@ def main() -> None:
     scores = []
     with tempfile.TemporaryDirectory() as temporary:
         for name in options.subjects or usual:
-            found = list(trials(name, Scratch((options.folder or Path(temporary)) / name)))
+            scratch = Scratch((options.folder or Path(temporary)) / name)
+            found = list(trials(name, scratch, HELD_OUT if options.held_out else TOYS))
             scores.append(score(name, [found[at] for at in options.only or range(len(found))]))
     print("", *scores, sep="\n")
 

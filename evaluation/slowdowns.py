@@ -1,4 +1,4 @@
-"""The slowdowns that causes.py is scored on. They were written down before the rules were tuned.
+"""The slowdowns that the rules for causes were tuned on: of models/flow, and between releases.
 
 Each planted one comes with a harmless edit in another function, which must not be named.
 """
