@@ -186,7 +186,8 @@ EXTENSION = [
         "a search for an index",
         "histogram",
         "bins[(int)(x[i] * 1023)]++;",
-        "{\n        int bin = 0;\n        while (bin < x[i] * 100) bin++;\n        bins[bin]++;\n    }",
+        "{\n        int bin = 0;\n        while (bin < x[i] * 100) bin++;\n"
+        "        bins[bin]++;\n    }",
     ),
     Slowdown("OpenMP", "virial", "sum += x[i % COUNT]", "sum += log1p(x[i % COUNT])"),
     Slowdown("a division", "damping", "velocity * 0.9 + 1e-30", "sqrt(velocity) / 1.1 + 1e-30"),
