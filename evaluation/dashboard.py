@@ -123,14 +123,11 @@ def first_load(site):
 
 
 def chart_seconds(site):
-    """From opening the largest benchmark's page, with an empty cache. Medians of five times."""
+    """From opening the largest benchmark's page, with an empty cache. The median of five times."""
     largest = max(site.glob("benchmarks/*.html"), key=lambda page: page.stat().st_size)
-    watch = """window.seen = {};
-        new MutationObserver(() => {
-            for (const part of ["#chart > canvas", "#chart .trace"]) {
-                const note = () => setTimeout(() => seen[part] ??= performance.now() / 1000);
-                if (document.querySelector(part)) requestAnimationFrame(note);
-            }
+    watch = """new MutationObserver(() => {
+            const note = () => setTimeout(() => window.drawn ??= performance.now() / 1000);
+            if (document.querySelector("#chart .values")) requestAnimationFrame(note);
         }).observe(document, {childList: true, subtree: true})"""
     with perfwatch.preview(site) as server, sync_playwright() as playwright:
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -139,11 +136,10 @@ def chart_seconds(site):
             page = browser.new_context().new_page()
             page.add_init_script(watch)
             page.goto(f"http://127.0.0.1:{server.server_port}/benchmarks/{largest.name}")
-            page.wait_for_function("seen['#chart .trace']", timeout=120_000)
-            times.append(page.evaluate("Object.values(seen)"))
+            times.append(page.wait_for_function("window.drawn").json_value())
             page.context.close()
         server.shutdown()
-    return np.median(times, axis=0)
+    return np.median(times)
 
 
 def main():
@@ -179,8 +175,7 @@ def main():
         largest = max(page.stat().st_size for page in (project / "site").rglob("*.html"))
         print(f"the largest page: {largest / 1e3:.0f} kB")
         if arguments.chart:
-            drawn, ready = chart_seconds(project / "site")
-            print(f"a chart is drawn after {drawn:.2f} s, and takes clicks after {ready:.2f} s")
+            print(f"a chart is drawn after {chart_seconds(project / 'site'):.2f} s")
 
 
 def date_of(path):

@@ -52,7 +52,7 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 960, "height": 700})
         page.goto(next(site.glob("benchmarks/*.html")).as_uri())
-        page.wait_for_selector("#chart .scatterlayer .trace", state="attached")
+        page.wait_for_selector("#chart svg")
         end = page.evaluate("document.querySelector('.card').getBoundingClientRect().bottom")
         clip = {"x": 0, "y": 0, "width": 960, "height": end + 12}
         page.screenshot(path=IMAGE, full_page=True, clip=clip)

@@ -152,7 +152,7 @@ async function render(view) {
   showProblem();
   showLegend();
   showMarks();
-  await navigation.show(scene, view);
+  navigation.show(scene, view);
 }
 
 function showControls(view) {

@@ -152,7 +152,7 @@ async function render(view) {
     positions.length < measured ? `${positions.length} of ${counted(measured, "measured commit")} are drawn: the latest, and older ones at even distances.` : "",
     unmatched.length ? `Without a reference: ${unmatched.join(", ")}.` : "",
   ].join(" ");
-  await navigation.show(figure, view);
+  navigation.show(figure, view);
 }
 
 options.addEventListener("change", ({ target: { name, value } }) => name === "last" || changeView({ [name]: value || null }));

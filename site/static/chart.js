@@ -1,18 +1,28 @@
-// The plotly figure of a benchmark's history.
+// The chart of main's history, as SVG. A layer is one path, however many points it has.
 "use strict";
 
 // Lines differ in dash and symbol as well as in colour. style.css has the colours.
 const COLOURS = 6;
 const DASHES = ["none", "9 4", "2 3", "10 3 2 3"];
-const SYMBOLS = [["circle", "●"], ["square", "■"], ["diamond", "◆"], ["cross", "✚"], ["star", "★"]];
-const MARK_SYMBOLS = { benchmark: "diamond", failed: "x" };
-const PIXELS_PER_TICK = 110;
-// About what the axes' labels take, in pixels.
-const [AXIS_WIDTH, AXIS_HEIGHT] = [70, 50];
+const GLYPHS = { circle: "●", square: "■", diamond: "◆", cross: "✚", star: "★" };
+// Each is drawn from its centre.
+const SHAPES = {
+  dot: "m-1.5-1.5h3v3h-3z",
+  circle: "m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0",
+  square: "m-3-3h6v6h-6z",
+  diamond: "m0-4.5l4.5 4.5-4.5 4.5-4.5-4.5z",
+  cross: "m-1.2-4h2.4v2.8h2.8v2.4h-2.8v2.8h-2.4v-2.8h-2.8v-2.4h2.8z",
+  star: "m0-4.5l2.6 8.1-6.9-5h8.6l-6.9 5z",
+  failed: "m-3-4.5l3 3 3-3 1.5 1.5-3 3 3 3-1.5 1.5-3-3-3 3-1.5-1.5 3-3-3-3z",
+  up: "m0-8l8 13h-16z",
+  down: "m0 8l8-13h-16z",
+};
+const MARK_SHAPES = { benchmark: "diamond", failed: "failed" };
+const STEP_COLOURS = { open: "worse", unconfirmed: "worse", improved: "better" };
+// In pixels: the room for a date, for a character of a value, and below the plot.
+const [PIXELS_PER_TICK, CHARACTER, AXIS_HEIGHT] = [110, 7.5, 42];
 // With more points in view than this, lines between them would hide the level.
 const MOST_JOINED = 120;
-// plotly makes an element of each point. More than this are painted as one image instead.
-const MOST_ELEMENTS = 1500;
 // Of a long series, so many of the values at each end may lie off the chart.
 const OUTLIER_SHARE = 0.01;
 const NEVER_OFF = 5;
@@ -20,17 +30,16 @@ const NEVER_OFF = 5;
 const LABEL = { width: 84, height: 22 };
 
 function styleOf(index) {
-  const [symbol, glyph] = SYMBOLS[index % SYMBOLS.length];
-  return { colour: `series-${index % COLOURS}`, dash: DASHES[index % DASHES.length], symbol, glyph };
+  const symbol = Object.keys(GLYPHS)[index % Object.keys(GLYPHS).length];
+  return { colour: `series-${index % COLOURS}`, dash: DASHES[index % DASHES.length], symbol, glyph: GLYPHS[symbol] };
 }
 
-function paint(name, alpha = "") {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim() + alpha;
-}
-
-// plotly reads some markup in its texts.
-function plain(text) {
-  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+// Children that are strings become text, never markup.
+function svg(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children.filter(Boolean));
+  return made;
 }
 
 class Figure {
@@ -39,8 +48,11 @@ class Figure {
   constructor(scene) {
     Object.assign(this, scene);
     [this.low, this.high, this.outliers] = this.extent();
-    const labels = this.drawn.map(({ label, style }) => [label, style]);
-    this.look = JSON.stringify([labels, this.scale, this.range, this.low, this.high, this.width, this.height, paint("card")]);
+    this.ticks = this.valueTicks();
+    const left = 10 + CHARACTER * Math.max(0, ...this.ticks.map((value) => this.valueText(value).length));
+    const top = this.unitAbove() ? 22 : 8;
+    this.plot = { x: left, y: top, width: this.width - left - 2, height: this.height - top - AXIS_HEIGHT };
+    this.margin = Math.max(0.4, 0.012 * (this.range[1] - this.range[0]));
   }
 
   isInView(position) {
@@ -88,160 +100,78 @@ class Figure {
     return `${hash.slice(0, 8)} ${day}`;
   }
 
-  // The indices of its first value in view, and of the one after its last.
-  inView({ positions }) {
-    return [this.range[0] - 1, this.range[1]].map((end) => positions.findLastIndex((position) => position <= end) + 1);
+  // In pixels from the plot's left edge.
+  x(position) {
+    const [first, last] = this.range;
+    return ((position - first + this.margin) / (last - first + 2 * this.margin)) * this.plot.width;
   }
 
-  // The series whose points are in the image.
-  painted() {
-    const count = (series) => this.inView(series).reduce((first, end) => end - first);
-    const dense = this.drawn.filter((series) => !series.style.isLine && count(series) > MOST_JOINED);
-    return dense.reduce((sum, series) => sum + count(series), 0) > MOST_ELEMENTS ? dense : [];
+  positionAt(x) {
+    return this.range[0] + (x - this.x(this.range[0])) / (this.x(1) - this.x(0));
   }
 
-  // Where a point lies in the plot, as shares of its width and its height.
-  across(position) {
-    const [first, last] = this.axisRange();
-    return (position - first) / (last - first);
-  }
-
-  up(value) {
+  // From the plot's top. A mark has a share of the height in place of a value.
+  y({ value, share }) {
     const along = this.scale === "log" ? Math.log : Number;
-    return (along(value) - along(this.low)) / (along(this.high) - along(this.low));
+    const up = share ?? (along(value) - along(this.low)) / (along(this.high) - along(this.low));
+    // Browsers drop a path that has a point very far out.
+    return (1 - Math.max(-100, Math.min(up, 100))) * this.plot.height;
   }
 
-  // A canvas with these series' points, and with room for the axes at its left and its bottom.
-  canvas(drawn, left = 0, bottom = 0) {
-    const [width, height] = [this.width - AXIS_WIDTH, this.height - AXIS_HEIGHT];
-    const canvas = element("canvas", { width: (left + width) * devicePixelRatio, height: (height + bottom) * devicePixelRatio });
-    const context = canvas.getContext("2d", { willReadFrequently: true });
-    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, left * devicePixelRatio, 0);
-    const place = (position, value) => [this.across(position) * width, (1 - this.up(value)) * height];
-    for (const series of drawn) {
-      const [divisor, [first, end]] = [this.divisor(series), this.inView(series)];
-      context.fillStyle = paint(series.style.colour, "80");
-      for (let at = first; at < end; at++) {
-        const [x, y] = place(series.positions[at], series.values[at] / divisor);
-        if (y <= height) context.fillRect(x - 1.5, y - 1.5, 3, 3);
-      }
-    }
-    return { canvas, context, place };
+  // A line through the points, or a shape at each. On the log scale some values have no place.
+  outline(points, shape) {
+    const places = points.map((point) => [this.x(point.position), this.y(point)]).filter(([, y]) => !Number.isNaN(y));
+    const moves = places.map(([x, y]) => `M${Math.round(10 * x) / 10} ${Math.round(10 * y) / 10}`);
+    return shape ? moves.map((move) => move + SHAPES[shape]).join("") : moves.join("").replaceAll(/(?!^)M/g, "L");
   }
 
-  image() {
-    const source = this.canvas(this.painted()).canvas.toDataURL();
-    return { source, xref: "paper", yref: "paper", x: 0, y: 1, sizex: 1, sizey: 1, sizing: "stretch", layer: "below" };
+  // Its values in view, with a neighbour on each side, to which the line leads.
+  points(series) {
+    const { positions, values } = series;
+    const [before, last] = [this.range[0] - 1, this.range[1]].map((end) => positions.findLastIndex((position) => position <= end));
+    const [first, divisor] = [Math.max(before, 0), this.divisor(series)];
+    return positions.slice(first, last + 2).map((position, at) => ({ position, series, measured: values[first + at], value: values[first + at] / divisor }));
   }
 
-  // The points, the levels and the axes, for the second that plotly takes to start.
-  sketch() {
-    const { canvas, context, place } = this.canvas(this.drawn, AXIS_WIDTH - 10, AXIS_HEIGHT);
-    for (const series of this.drawn) {
-      Object.assign(context, { strokeStyle: paint(series.style.colour), lineWidth: 2 });
-      const [first, last] = [Math.max(this.range[0], series.band.knots[0]), Math.min(this.range[1], series.band.knots.at(-1))];
-      const knots = first <= last ? [first, ...series.band.knots.filter((knot) => this.isInView(knot)), last] : [];
-      context.beginPath();
-      for (const knot of knots) context.lineTo(...place(knot, levelAt(series.band, knot) / this.divisor(series)));
-      context.stroke();
-    }
-    Object.assign(context, { fillStyle: paint("muted"), font: "12px system-ui, sans-serif", textAlign: "right" });
-    for (const value of this.valueTicks().tickvals) context.fillText(this.valueText(value), -4, place(0, value)[1] + 4);
-    context.textAlign = "center";
-    for (const position of this.commitTicks().tickvals) {
-      context.fillText(this.commits[position].day, place(position, 1)[0], this.height - AXIS_HEIGHT + 18);
-    }
-    canvas.style.height = "100%";
-    return canvas;
-  }
-
-  seriesTraces(series) {
+  // The bands lie under all values, and the levels over them.
+  seriesLayers(series) {
     const { colour, dash, symbol, isLine } = series.style;
     const { knots, levels, outline } = series.band;
-    const divisor = this.divisor(series);
-    const scaled = (values) => values.map((value) => value / divisor);
-    const [first, end] = this.inView(series);
-    const isSparse = end - first <= MOST_JOINED;
-    // With a neighbour on each side, to which the line leads.
-    const [positions, measured] = [series.positions, series.values].map((all) => all.slice(Math.max(first - 1, 0), end + 1));
-    const band = outline.length > 0 && {
-      meta: "band",
-      x: [...knots, ...knots.toReversed()],
-      y: scaled([...outline.map(([low]) => low), ...outline.map(([, high]) => high).reverse()]),
-      mode: "none",
-      fill: "toself",
-      fillcolor: paint(colour, this.drawn.length > 2 ? "14" : "26"),
-    };
-    const values = !this.painted().includes(series) && {
-      meta: "values",
-      x: positions,
-      y: scaled(measured),
-      mode: isLine && !isSparse ? "lines" : isSparse ? "lines+markers" : "markers",
-      line: isLine ? { color: paint(colour), width: 2 } : { color: paint(colour, "66"), width: 1 },
-      marker: { color: paint(colour, isSparse ? "cc" : "80"), size: isSparse ? 6 : 3.5, symbol },
-    };
-    const pattern = dash === "none" ? "solid" : dash.replaceAll(" ", "px,") + "px";
-    const level = outline.length > 0 && {
-      meta: "level",
-      x: knots,
-      y: scaled(levels),
-      mode: "lines",
-      line: { color: paint(colour), width: 2, dash: pattern },
-    };
-    return [band, values, level];
+    const [points, divisor] = [this.points(series), this.divisor(series)];
+    const isSparse = points.length <= MOST_JOINED;
+    const atKnots = (values) => values.map((value, at) => ({ position: knots[at], value: value / divisor }));
+    const [lows, highs] = [0, 1].map((edge) => atKnots(outline.map((edges) => edges[edge])));
+    const path = (kind, d, more) => svg("path", { class: kind, d, style: `color: var(--${colour})`, ...more });
+    return [
+      path("band", this.outline([...lows, ...highs.reverse()]), { opacity: this.drawn.length > 2 ? 0.08 : 0.15 }),
+      (isLine || isSparse) && path(isLine ? "line" : "join", this.outline(points)),
+      (isSparse || !isLine) && path("values", this.outline(points, isSparse ? symbol : "dot"), { opacity: isSparse ? 0.8 : 0.45 }),
+      outline.length > 0 && path("level", this.outline(atKnots(levels)), { "stroke-dasharray": dash }),
+    ];
   }
 
   steps() {
     return this.drawn.flatMap((series) =>
-      series.changes.map((change) => ({
-        ...change,
-        series,
-        value: levelAt(series.band, change.position) / this.divisor(series),
-        colour: paint({ open: "worse", unconfirmed: "worse", improved: "better" }[change.state] ?? "muted"),
-      })),
+      series.changes.map((change) => ({ ...change, series, value: levelAt(series.band, change.position) / this.divisor(series) })),
     );
   }
 
-  stepTrace(steps) {
-    return {
-      meta: "steps",
-      x: steps.map(({ position }) => position),
-      y: steps.map(({ value }) => value),
-      mode: "markers",
-      marker: {
-        symbol: steps.map(({ rises }) => (rises ? "triangle-up" : "triangle-down")),
-        size: 13,
-        color: steps.map(({ colour }) => colour),
-        line: { color: paint("card"), width: 1.5 },
-      },
-    };
-  }
-
-  // As many as have room, and first those of open regressions.
-  stepLabels(steps) {
-    const along = this.scale === "log" ? Math.log10 : Number;
-    const perCommit = this.width / (this.range[1] - this.range[0] + 1);
-    const perValue = this.height / (along(this.high) - along(this.low));
+  // A triangle for each. As many as have room get a label, and first those of open regressions.
+  stepLayer() {
     const isOpen = (step) => step.state === "open";
-    const labels = [];
-    for (const step of steps.filter(({ size }) => size).sort((a, b) => isOpen(b) - isOpen(a))) {
-      const label = {
-        x: step.position,
-        y: along(step.value),
-        yshift: step.rises ? 19 : -19,
-        xanchor: (this.range[1] - step.position) * perCommit < LABEL.width / 2 ? "right" : "center",
-        text: `<b>${step.size}</b>`,
-        font: { color: step.colour },
-        bgcolor: paint("card", "d9"),
-        showarrow: false,
-      };
-      const covers = ({ x, y, yshift }) =>
-        Math.abs(x - label.x) * perCommit < LABEL.width &&
-        Math.abs((y - label.y) * perValue + yshift - label.yshift) < LABEL.height;
-      const hasPlace = this.isInView(label.x) && Number.isFinite(label.y);
-      if (hasPlace && !labels.some(covers)) labels.push(label);
+    const steps = this.steps().filter((step) => this.isInView(step.position) && !Number.isNaN(this.y(step)));
+    const [triangles, labels, taken] = [[], [], []];
+    for (const step of steps.sort((a, b) => isOpen(b) - isOpen(a))) {
+      const style = `color: var(--${STEP_COLOURS[step.state] ?? "muted"})`;
+      const x = Math.max(LABEL.width / 2, Math.min(this.x(step.position), this.plot.width - LABEL.width / 2));
+      const y = this.y(step) + (step.rises ? -13 : 22);
+      triangles.unshift(svg("path", { class: "step", d: this.outline([step], step.rises ? "up" : "down"), style }));
+      if (step.size && !taken.some(([across, down]) => Math.abs(across - x) < LABEL.width && Math.abs(down - y) < LABEL.height)) {
+        taken.push([x, y]);
+        labels.push(svg("text", { class: "label", x, y, style }, step.size));
+      }
     }
-    return labels;
+    return [...triangles, ...labels];
   }
 
   // Marks stand along the top of the chart, and failures along its bottom.
@@ -253,34 +183,33 @@ class Figure {
     ];
   }
 
-  markTrace() {
-    const marks = this.placedMarks();
-    const hasFailed = marks.map(({ cause }) => cause === "failed");
-    return {
-      meta: "marks",
-      x: marks.map(({ position }) => position),
-      y: marks.map(({ share }) => share),
-      yaxis: "y2",
-      mode: "markers",
-      marker: {
-        symbol: marks.map(({ cause }) => MARK_SYMBOLS[cause] ?? "square"),
-        size: 8,
-        color: hasFailed.map((failed) => paint(failed ? "worse" : "muted")),
-      },
-    };
+  markLayer() {
+    const byCause = Map.groupBy(this.placedMarks(), ({ cause }) => cause);
+    const rules = (kind, positions) => svg("path", { class: kind, d: positions.map((one) => `M${this.x(one)} 0V${this.plot.height}`).join("") });
+    return [
+      rules("rule marked", this.marks.map(({ position }) => position)),
+      rules("rule", [this.position]),
+      this.other !== undefined && rules("rule other", [this.other]),
+      ...[...byCause].map(([cause, marks]) => svg("path", { class: `mark is-${cause}`, d: this.outline(marks, MARK_SHAPES[cause] ?? "square") })),
+    ];
   }
 
-  commitTicks() {
-    const [first, last] = this.range;
-    const stride = Math.max(1, Math.ceil(((last - first) * PIXELS_PER_TICK) / (this.width - AXIS_WIDTH)));
-    const tickvals = [];
-    const end = last - Math.floor(stride / 3);
-    for (let position = end; position >= first; position -= stride) tickvals.push(position);
-    const ticktext = tickvals.map((position) => {
-      const { hash, day } = this.commits[position];
-      return `${day}<br>${plain(hash.slice(0, 8))}`;
-    });
-    return { tickvals, ticktext };
+  axes() {
+    const { width, height } = this.plot;
+    // A date is centred under its tick, so it needs room on both sides.
+    const first = Math.max(this.range[0], this.positionAt(5 * CHARACTER - this.plot.x));
+    const last = Math.min(this.range[1], Math.floor(this.positionAt(width - 5 * CHARACTER)));
+    const stride = Math.max(1, Math.ceil(PIXELS_PER_TICK / (this.x(1) - this.x(0))));
+    const parts = this.ticks.flatMap((value) => [
+      svg("path", { class: "grid", d: `M0 ${this.y({ value })}h${width}` }),
+      svg("text", { x: -6, y: this.y({ value }) + 4, "text-anchor": "end" }, this.valueText(value)),
+    ]);
+    for (let position = last; position >= first; position -= stride) {
+      const [{ hash, day }, x] = [this.commits[position], this.x(position)];
+      const lines = [day, hash.slice(0, 8)].map((text, line) => svg("text", { x, y: height + 20 + 15 * line, "text-anchor": "middle" }, text));
+      parts.push(svg("path", { class: "grid", d: `M${x} ${height}v6` }), ...lines);
+    }
+    return [...parts, svg("path", { class: "grid", d: `M0 ${height}h${width}` }), this.unitAbove() && svg("text", { y: -8 }, this.unit)];
   }
 
   // A long unit is written once, above the axis, and not on each tick.
@@ -302,39 +231,28 @@ class Figure {
       const step = power * ([1, 2, 5].find((digit) => (high - low) / (digit * power) <= 8) ?? 10);
       ticks = Array.from({ length: 10 }, (_, index) => (Math.ceil(low / step) + index) * step);
     }
-    const tickvals = ticks.filter((value) => low <= value && value <= high);
-    return { tickvals, ticktext: tickvals.map((value) => `${plain(this.valueText(value))} `) };
+    return ticks.filter((value) => low <= value && value <= high);
   }
 
   valueText(value) {
     return this.scale === "relative" ? `${Number(value.toPrecision(6))}x` : formatDigits(value + 0, this.unitAbove() ? "" : this.unit, 6);
   }
 
-  axisRange() {
-    const margin = Math.max(0.4, 0.012 * (this.range[1] - this.range[0]));
-    return [this.range[0] - margin, this.range[1] + margin];
-  }
-
   // What the pointer means, for a tooltip and for a click alike: a step or a mark within `reach`
   // pixels, else a point close by, else the commit in that column.
-  pointAt(target, { clientX, clientY }, reach) {
-    const box = target.querySelector(".nsewdrag").getBoundingClientRect();
-    const [x, y] = [clientX - box.left, box.bottom - clientY];
-    if (x < -reach || x > box.width + reach) return undefined;
-    const across = ({ position }) => Math.abs(this.across(position) * box.width - x);
-    const apart = (point) => Math.hypot(across(point), (point.share ?? this.up(point.value)) * box.height - y);
+  pointAt([x, y], reach) {
+    if (x < -reach || x > this.plot.width + reach) return undefined;
+    const across = ({ position }) => Math.abs(this.x(position) - x);
+    const apart = (point) => Math.hypot(across(point), this.y(point) - y);
     const nearest = (points, distance, most) =>
       points
         .filter((point) => this.isInView(point.position) && distance(point) <= most)
         .sort((a, b) => distance(a) - distance(b))[0];
-    this.points ??= this.drawn.flatMap((series) => {
-      const divisor = this.divisor(series);
-      return series.positions.map((position, at) => ({ position, series, measured: series.values[at], value: series.values[at] / divisor }));
-    });
+    this.everyPoint ??= this.drawn.flatMap((series) => this.points(series));
     const columns = this.measured.map((position) => ({ position }));
     return (
       nearest([...this.steps(), ...this.placedMarks()], apart, reach) ??
-      nearest(this.points, apart, 2 * reach) ??
+      nearest(this.everyPoint, apart, 2 * reach) ??
       nearest(columns, across, Infinity)
     );
   }
@@ -344,62 +262,17 @@ class Figure {
     return joined([series?.label, bold && element("b", {}, bold), levels, text, this.describe(position), where], "\n");
   }
 
-  rules() {
-    const rule = (x, colour, dash) => ({ type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color: colour, width: 1, dash } });
-    return [
-      ...this.marks.map(({ position }) => rule(position, paint("muted"), "dot")),
-      rule(this.position, paint("text", "80"), "solid"),
-      ...(this.other === undefined ? [] : [rule(this.other, paint("text", "80"), "dash")]),
+  draw() {
+    const { x, y, width, height } = this.plot;
+    const layers = this.drawn.map((series) => this.seriesLayers(series));
+    const series = [0, 1, 2, 3].flatMap((depth) => layers.map((own) => own[depth]));
+    const plot = [
+      svg("rect", { class: "plot", width, height }),
+      ...this.axes(),
+      // An inner svg cuts off what lies beyond it.
+      svg("svg", { width, height }, ...series, ...this.markLayer(), svg("rect", { class: "dragged", height })),
+      ...this.stepLayer(),
     ];
-  }
-
-  // Whether it differs from `other` in the chosen commits at most.
-  looksLike(other) {
-    const isSame = this.drawn.length === other?.drawn.length && this.drawn.every((series, at) => series === other.drawn[at]);
-    return isSame && this.look === other.look;
-  }
-
-  // Thousands of points take long to draw, so those of `shown` stay if they can.
-  draw(target, shown) {
-    if (this.looksLike(shown)) return Plotly.relayout(target, { shapes: this.rules() });
-    const layers = this.drawn.map((series) => this.seriesTraces(series));
-    const steps = this.steps();
-    const traces = [0, 1, 2].flatMap((layer) => layers.map((one) => one[layer])).filter(Boolean);
-    const axis = { gridcolor: paint("rule"), zeroline: false, automargin: true };
-    const isLog = this.scale === "log";
-    const unit = { text: plain(this.unit), xref: "paper", yref: "paper", x: 0, y: 1, xanchor: "left", yanchor: "bottom", showarrow: false };
-    const layout = {
-      paper_bgcolor: paint("card"),
-      plot_bgcolor: paint("card"),
-      font: { color: paint("muted"), family: getComputedStyle(target).fontFamily, size: 12 },
-      margin: { l: 10, r: 10, t: this.unitAbove() ? 22 : 8, b: 40 },
-      showlegend: false,
-      hovermode: false,
-      // On a touch screen a drag has to scroll the page.
-      dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
-      xaxis: {
-        ...axis,
-        ...this.commitTicks(),
-        range: this.axisRange(),
-        showgrid: false,
-        ticks: "outside",
-        tickangle: 0,
-        tickcolor: paint("rule"),
-        linecolor: paint("rule"),
-      },
-      yaxis: {
-        ...axis,
-        ...this.valueTicks(),
-        type: isLog ? "log" : "linear",
-        range: [this.low, this.high].map(isLog ? Math.log10 : Number),
-        fixedrange: true,
-      },
-      yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
-      annotations: [...this.stepLabels(steps), ...(this.unitAbove() ? [unit] : [])],
-      shapes: this.rules(),
-      images: this.painted().length ? [this.image()] : [],
-    };
-    const options = { responsive: true, displayModeBar: false, doubleClick: false, showTips: false };
-    return Plotly.react(target, [...traces, this.stepTrace(steps), this.markTrace()], layout, options);
+    return svg("svg", { viewBox: `0 0 ${this.width} ${this.height}`, "aria-hidden": true }, svg("g", { transform: `translate(${x} ${y})` }, ...plot));
   }
 }

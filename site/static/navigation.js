@@ -24,23 +24,13 @@ function placeIn(view, commits, measured) {
   return { commits, measured, range, position: chosen ?? range[1], isChosen: chosen !== undefined, other, problem };
 }
 
-// It takes longer to start than all the rest, so the page is painted first.
-async function loadPlotly() {
-  await new Promise((painted) => requestAnimationFrame(() => setTimeout(painted)));
-  await new Promise((onload) => {
-    const onerror = () => (byId("failure").hidden = false);
-    document.head.append(element("script", { src: byId("plotly").href, onload, onerror }));
-  });
-}
-
 class Navigation {
-  // `redraw` is for a change of size or colours.
+  // `redraw` is for a change of size.
   constructor(links, redraw) {
-    Object.assign(this, { links, redraw, chart: byId("chart") });
-    this.chart.addEventListener("pointerdown", (event) => (this.pressed = event), true);
-    // While a button is down, plotly covers the whole page.
-    addEventListener("pointerup", (event) => this.released(event), true);
-    addEventListener("pointercancel", () => (this.pressed = undefined), true);
+    Object.assign(this, { links, chart: byId("chart") });
+    this.chart.addEventListener("pointerdown", (event) => this.press(event));
+    this.chart.addEventListener("pointerup", (event) => this.released(event));
+    this.chart.addEventListener("lostpointercapture", () => this.letGo());
     this.chart.addEventListener("pointermove", (event) => this.hovered(event));
     this.chart.addEventListener("pointerleave", () => (byId("tip").hidden = true));
     this.chart.addEventListener("keydown", (event) => this.keyPressed(event));
@@ -50,28 +40,14 @@ class Navigation {
       const first = this.figure.measured.at(-Number(target.value)) ?? 0;
       this.zoom({ ...WHOLE_RANGE, last: target.value || null }, [first, Infinity]);
     });
-    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+    new ResizeObserver(() => this.figure && redraw()).observe(this.chart);
   }
 
-  async show(figure, view) {
+  show(figure, view) {
     this.figure = figure;
     this.showRange(view);
     this.showCommit();
-    if (!this.chart.layout) this.chart.replaceChildren(figure.sketch());
-    await (this.library ??= loadPlotly());
-    if (figure !== this.figure) return;
-    this.chart.querySelector(":scope > canvas")?.remove();
-    const { shown } = this;
-    this.shown = figure;
-    await figure.draw(this.chart, shown);
-    this.chart.removeAllListeners("plotly_relayout");
-    this.chart.on("plotly_relayout", (change) => {
-      if (change.autosize) return this.redraw();
-      if (!("xaxis.range[0]" in change || "xaxis.range[1]" in change)) return;
-      this.shown = undefined;
-      const [first, last] = this.chart.layout.xaxis.range.map(Math.round);
-      this.zoom({ last: null, from: this.hashAt(first), to: this.hashAt(last) }, [first, last]);
-    });
+    this.chart.replaceChildren(figure.draw());
   }
 
   showRange(view) {
@@ -136,9 +112,37 @@ class Navigation {
     this.select(ordered.find((position) => direction * (position - this.figure.position) > 0));
   }
 
+  // In pixels from the plot's top left corner.
+  placeOf({ clientX, clientY }) {
+    const box = this.chart.querySelector(".plot").getBoundingClientRect();
+    return [clientX - box.left, clientY - box.top];
+  }
+
+  press(event) {
+    if (!this.figure || event.button) return;
+    this.pressed = event;
+    this.chart.setPointerCapture(event.pointerId);
+  }
+
+  letGo() {
+    this.pressed = undefined;
+    this.chart.querySelector(".dragged")?.removeAttribute("width");
+  }
+
+  // Its left and right end, if the pointer is in a drag. On a touch screen that scrolls the page.
+  dragged(event) {
+    if (!this.pressed || event.pointerType === "touch") return undefined;
+    const [left, right] = [this.pressed, event].map((end) => this.placeOf(end)[0]).sort((a, b) => a - b);
+    return right - left > MOST_SLIP ? [left, right] : undefined;
+  }
+
   hovered(event) {
-    const tip = byId("tip");
-    const point = this.shown && event.pointerType !== "touch" && this.figure.pointAt(this.chart, event, REACH.mouse);
+    if (!this.figure || event.pointerType === "touch") return;
+    const [tip, shade] = [byId("tip"), this.chart.querySelector(".dragged")];
+    const [from, to] = this.dragged(event) ?? [0, 0];
+    shade.setAttribute("x", from);
+    shade.setAttribute("width", to - from);
+    const point = from === to && this.figure.pointAt(this.placeOf(event), REACH.mouse);
     tip.hidden = !point;
     if (!point) return;
     tip.replaceChildren(...this.figure.tooltip(point));
@@ -150,16 +154,17 @@ class Navigation {
   released(event) {
     const { pressed, clicked, figure } = this;
     const isNear = (other) => other && Math.hypot(other.clientX - event.clientX, other.clientY - event.clientY) <= MOST_SLIP;
-    this.pressed = undefined;
-    if (!pressed || !this.shown || event.button) return;
+    if (!pressed) return;
     this.chart.focus({ preventScroll: true });
+    const ends = this.dragged(event)?.map((x) => Math.round(figure.positionAt(x)));
+    if (ends) this.zoom({ last: null, from: this.hashAt(ends[0]), to: this.hashAt(ends[1]) }, ends);
     if (!isNear(pressed)) return;
     this.clicked = event;
     if (isNear(clicked) && event.timeStamp - clicked.timeStamp < DOUBLE_CLICK_MS) {
       if (Object.keys(WHOLE_RANGE).some((key) => currentView().has(key))) changeView(WHOLE_RANGE, { isStep: true });
       return;
     }
-    const { position, series } = figure.pointAt(this.chart, event, REACH[event.pointerType] ?? REACH.mouse) ?? {};
+    const { position, series } = figure.pointAt(this.placeOf(event), REACH[event.pointerType] ?? REACH.mouse) ?? {};
     this.clickedSeries = series;
     this.select(position, figure.isChosen && position !== figure.position ? { other: this.hashAt(figure.position) } : {});
   }

@@ -32,7 +32,7 @@ def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "perfwatch", "continuous", "--help"]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
     imported = {line.rpartition("|")[2].strip().split(".")[0] for line in lines}
-    heavy = {"asv", "numpy", "pandas", "plotly", "requests", "scipy", "sqlalchemy"}
+    heavy = {"asv", "numpy", "pandas", "requests", "scipy", "sqlalchemy"}
     assert "typer" in imported and not imported & heavy
 
 

@@ -107,18 +107,32 @@ def view(page):
 
 
 def traces(page, kind):
-    page.wait_for_selector("#chart .scatterlayer .trace", state="attached")
-    script = "kind => chart.data.filter(t => t.meta === kind).map(({x, y}) => ({x, y}))"
+    """The commits and values of each such path, read back from its pixels."""
+    page.wait_for_selector("#chart svg")
+    script = """kind => [...chart.querySelectorAll(`.${kind}`)].map(path => {
+        const {figure} = navigation, {low, high, plot, scale} = figure;
+        const places = [...path.getAttribute("d").matchAll(/[ML]([-\\d.]+) ([-\\d.]+)/g)];
+        const value = up => scale === "log" ? low * (high / low) ** up : low + up * (high - low);
+        return {
+            x: places.map(([, x]) => Math.round(figure.positionAt(x)) + 0),
+            y: places.map(([, , y]) => value(1 - y / plot.height)),
+            colour: getComputedStyle(path).color,
+        };
+    })"""
     return page.evaluate(script, kind)
+
+
+def positions(page, kind):
+    return sorted(x for trace in traces(page, kind) for x in trace["x"])
 
 
 def place_of(page, position, value):
     """In the window. The chart is scrolled into it."""
-    traces(page, "values")
-    script = """([x, y]) => {
+    page.wait_for_selector("#chart svg")
+    script = """([position, value]) => {
         chart.scrollIntoView({block: "center"});
-        const [{xaxis, yaxis}, box] = [chart._fullLayout, chart.getBoundingClientRect()];
-        return [box.x + xaxis._offset + xaxis.d2p(x), box.y + yaxis._offset + yaxis.d2p(y)];
+        const {x, y} = chart.querySelector(".plot").getBoundingClientRect();
+        return [x + navigation.figure.x(position), y + navigation.figure.y({value})];
     }"""
     return page.evaluate(script, [position, value])
 
@@ -133,8 +147,7 @@ def drag(page, first, last):
 
 
 def expect_range(page, first, last):
-    drawn = "chart.layout?.xaxis.range.map((end, at) => at ? Math.floor(end) : Math.ceil(end))"
-    page.wait_for_function(f"String({drawn}) === '{first},{last}'")
+    page.wait_for_function(f"String(navigation.figure?.range) === '{first},{last}'")
 
 
 @pytest.fixture(params=["from disk", "under a sub-path"])
@@ -153,10 +166,11 @@ def test_from_a_regression_to_its_commit_comparison_and_machine(visit, overview,
     page, commit = visit(overview), built.commits[20]
     expect(page.locator("h1")).to_contain_text("1 open regression")
     page.locator(".finding").get_by_role("link", name="diffusion(variant=fused)").click()
-    [values], [band], [steps] = (traces(page, kind) for kind in ("values", "band", "steps"))
-    assert values["x"] == list(range(40)) and values["y"][20] == 1.5e-3 and steps["x"] == [20]
+    [values], [band], [steps] = (traces(page, kind) for kind in ("values", "band", "step"))
+    assert values["x"] == list(range(40)) and steps["x"] == [20]
+    assert values["y"][20] == pytest.approx(1.5e-3, rel=1e-3)
     assert (min(band["y"]), max(band["y"])) == pytest.approx((1e-3, 1.5e-3 * 1.008), rel=0.005)
-    assert traces(page, "marks")[0]["x"] == [8, 30]
+    assert positions(page, "mark") == [8, 30]
     expect(page.locator("#marks")).to_contain_text(
         re.compile("550 → 560.*one of 2 commits.*regressed.*edited")
     )
@@ -185,15 +199,13 @@ def test_from_a_regression_to_its_commit_comparison_and_machine(visit, overview,
 
 def test_a_view_that_was_clicked_together_can_be_shared(visit, built):
     def colours(page):
-        script = "chart.data.filter(t => t.meta === 'level').map(t => t.line.color)"
-        return page.evaluate(script)
+        return [trace["colour"] for trace in traces(page, "level")]
 
     page = visit(built.at(addresses.benchmark_page("diffusion")))
     assert len(traces(page, "values")) == 4
     before = colours(page)
     page.get_by_role("checkbox", name="naive").check()
     expect(page.locator("#legend tbody tr")).to_contain_text(["gpu1", "gpu10"])
-    page.wait_for_function("chart.data.filter(t => t.meta === 'level').length === 2")
     assert colours(page) == before[2:] and len(set(before)) == 4
     page.get_by_role("radio", name="log").check()
     page.mouse.click(*place_of(page, 12, traces(page, "values")[0]["y"][12]))
@@ -205,7 +217,7 @@ def test_a_view_that_was_clicked_together_can_be_shared(visit, built):
     assert traces(shared, "values") == traces(page, "values")
     assert colours(shared) == colours(page)
     expect_range(shared, 6, 22)
-    assert shared.evaluate("chart.layout.yaxis.type") == "log"
+    assert shared.evaluate("navigation.figure.scale") == "log"
     expect(shared.locator("#commit")).to_contain_text(built.commits[12][:8])
 
 
@@ -226,7 +238,7 @@ def test_two_clicks_beside_a_step_and_a_point_compare_their_commits(visit, built
         built.at(addresses.benchmark_page("diffusion"), "p.variant=fused&machine=gpu1"),
         viewport=PHONE["viewport"],
     )
-    [step] = traces(page, "steps")
+    [step] = traces(page, "step")
     # The next commit's point is seven pixels away.
     for offset in (5, -5, 4):
         x, y = place_of(page, 20, step["y"][0])
@@ -256,7 +268,7 @@ def test_the_tooltip_names_what_a_click_chooses_and_its_machine_is_compared(visi
         named = re.search(r"[0-9a-f]{8}", page.locator("#tip").inner_text().splitlines()[-1])[0]
         page.mouse.click(x + 1, y)
         assert view(page)["commit"].startswith(named)
-    assert page.locator(".nsewdrag").bounding_box()["width"] > 250
+    assert page.locator("#chart .plot").bounding_box()["width"] > 250
     page.goto(page.url.partition("#")[0] + f"#commit={make.commit(41)}")
     expect(page.locator("#commit")).to_contain_text(make.commit(41)[:8])
     page.get_by_role("link", name="Compare it with the one before").click()
@@ -265,21 +277,20 @@ def test_the_tooltip_names_what_a_click_chooses_and_its_machine_is_compared(visi
     expect(page.locator("td.verdict")).to_have_count(1)
 
 
-def test_many_points_are_sketched_before_plotly_starts_and_then_stay_one_image(visit, local, make):
+def test_many_points_are_few_elements_and_follow_the_windows_width(visit, local, make):
     local.add(
         *make.runs({"a": [1.0] * 800}),
         *make.runs({"a": [2.0] * 800}, run=lambda n: {"machine": "b"}),
     )
     page = visit(perfwatch.publish("site").parent / addresses.benchmark_page("a"))
-    assert not traces(page, "values")
-    expect(page.locator("#chart image")).to_have_count(1)
+    assert [trace["x"] for trace in traces(page, "values")] == [list(range(800))] * 2
+    assert page.locator("#chart *").count() < 100
     page.mouse.click(*place_of(page, 400, 2))
     assert view(page)["commit"] in {make.commit(number)[:12] for number in range(380, 420)}
     page.get_by_role("radio", name="last 50").check()
-    page.wait_for_function("chart.data.filter(t => t.meta === 'values').length === 2")
-    page.route("**/plotly*", lambda route: None)
-    page.reload(wait_until="commit")
-    expect(page.locator("#chart > canvas")).to_be_visible()
+    expect(page.locator("#chart .join")).to_have_count(2)
+    page.set_viewport_size(PHONE["viewport"])
+    page.wait_for_function("chart.firstChild.viewBox.baseVal.width === chart.clientWidth")
 
 
 def test_on_a_phone_each_tap_chooses_its_own_commit_and_long_values_fold(visit, built):
@@ -411,21 +422,17 @@ def test_any_two_commits_by_hash_tag_or_date_and_two_machines(visit, built):
 def test_the_blueline_follows_main_against_a_labelled_reference(visit, built):
     page = visit(built.at(addresses.BLUELINE, "on=gpu1,+py3.12"))
     theirs, own = traces(page, "values")
-    assert set(theirs["y"]) == {2e-3} and (
-        own["y"][0],
-        own["y"][own["x"].index(20)],
-    ) == pytest.approx((2e-3, 2.5e-3))
+    assert theirs["y"] == pytest.approx([2e-3] * 40, rel=1e-3)
+    assert (own["y"][0], own["y"][20]) == pytest.approx((2e-3, 2.5e-3), rel=1e-3)
     assert own["y"][5] == pytest.approx(own["y"][4], rel=0.01)  # a kernel failed there
-    assert traces(page, "marks")[0]["x"] == [5, 6] and sorted(traces(page, "steps")[0]["x"]) == [
-        20,
-        33,
-    ]
+    assert positions(page, "mark") == [5, 6] and positions(page, "step") == [20, 33]
     page.locator("#marks").get_by_role("link", name=built.commits[20][:8], exact=True).click()
     expect(page.locator("#movers")).to_contain_text("Moved by diffusion(variant=fused) +")
     expect(page.locator("#headline")).to_contain_text("speed-up over openacc is 0.88x")
     page.locator("#kernels").get_by_role("link", name="advection").click()
     page.get_by_role("radio", name="speed-up").check()
-    page.wait_for_function("chart.data[1].y[35].toFixed(2) === '1.33'")
+    expect(page.locator("#chart")).to_contain_text("1.2 x")
+    assert traces(page, "values")[1]["y"][35] == pytest.approx(1.33, abs=0.01)
     page.get_by_role("link", name="The latest commit, as bars").click()
     expect(page.locator("tr", has_text="advection [gpu1]").locator(".speed-up")).to_contain_text(
         "1.33x"
@@ -448,7 +455,7 @@ def test_names_stay_text_and_the_csv_is_what_export_gives(visit, local, make):
     page = visit(perfwatch.publish("site"))
     page.locator(".series li", has_text="regressed").get_by_role("link").click()
     expect(page.locator("h1")).to_have_text(MARKUP)
-    assert [trace["y"][-1] for trace in traces(page, "values")] == [2]
+    assert [trace["y"][-1] for trace in traces(page, "values")] == pytest.approx([2], rel=1e-3)
     page.get_by_role("checkbox", name="all").check()
     expect(page.locator("#legend tbody tr")).to_have_count(2)
     page.mouse.move(*place_of(page, 12, 2))
@@ -471,8 +478,7 @@ def test_every_page_fits_a_phone_in_the_dark(visit, built):
     }.values():
         page.goto(path.as_uri())
         if path.parent.name == "benchmarks":
-            assert traces(page, "values")
-            assert page.evaluate("chart.layout.plot_bgcolor") == "#14181d"
+            assert traces(page, "values")[0]["colour"] == "rgb(86, 180, 233)"
         if path.name == addresses.COMPARE:
             page.wait_for_selector("td.verdict")
         assert page.evaluate("document.documentElement.scrollWidth") == 390, path
