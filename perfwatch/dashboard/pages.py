@@ -11,7 +11,6 @@ from functools import cached_property, partial
 from typing import Any
 
 import jinja2
-from plotly.offline import get_plotlyjs
 
 from perfwatch.dashboard import (
     any_commits,
@@ -158,8 +157,6 @@ class Dashboard:
         commits = benchmarks.commits_file(catalogue)
         yield commits
         shared = {"commits": commits[0], "links": self.links._asdict()}
-        plotly = _asset("plotly.min.js", get_plotlyjs() if catalogue.benchmarks else "")
-        yield plotly
         homes = {change.id: one for one in self.incidents for change in one.members}
         for name, siblings in catalogue.benchmarks.items():
             described, files = benchmarks.describe(siblings, catalogue, homes)
@@ -167,7 +164,7 @@ class Dashboard:
             more = data_parts(series[FIRST_ROWS:])
             yield from (*files, *more)
             data = described | shared | {"name": name, "series": series[:FIRST_ROWS]}
-            context = {"name": name, "data": data, "more": more, "plotly": plotly[0]}
+            context = {"name": name, "data": data, "more": more}
             yield self._page(addresses.benchmark_page(name), "benchmark.html", **context)
         paired = {
             f"{one.base.commit} {one.head.commit}": one.page
@@ -176,7 +173,10 @@ class Dashboard:
         }
         *series, index = any_commits.files(catalogue, self.report, self.tags, paired, self.config)
         yield from (*series, index)
-        yield self._page(addresses.COMPARE, data=shared | {"index": index[0]})
+        is_behind = self.tip is not None and self.tip not in catalogue.positions
+        yield self._page(
+            addresses.COMPARE, data=shared | {"index": index[0], "isBehind": is_behind}
+        )
         if self.config.given_reference:
             testbeds = data_parts(
                 reference.describe(one, catalogue, self.incidents, self.config)
@@ -185,7 +185,7 @@ class Dashboard:
             yield from testbeds
             paths = [path for path, _ in testbeds]
             data = shared | {"testbeds": paths, "reference": str(self.config.given_reference)}
-            yield self._page(addresses.BLUELINE, data=data, plotly=plotly[0], latest=latest)
+            yield self._page(addresses.BLUELINE, data=data, latest=latest)
 
     def _news(self, current: Iterable[ComparisonSummary]) -> File:
         news = {

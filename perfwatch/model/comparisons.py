@@ -340,6 +340,7 @@ class Candidate:
     measured: Measurement | None = None  # just now. It stands alone: no other shard is due
     deleted: frozenset[CaseKey] = frozenset()  # base's rows that the change is known to delete
     levels: Mapping[tuple[SeriesId, str], Levels] = field(default_factory=dict)  # by unit too
+    gaps: tuple[str, ...] = ()  # why its runs cannot clear head
 
     @classmethod
     def of_paired(cls, *runs: PairedRun) -> "Candidate":

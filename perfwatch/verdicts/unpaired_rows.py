@@ -134,7 +134,7 @@ def judge(candidate: Candidate, config: Config, candidates: int = 1) -> Comparis
             f"{len(asked):,} of the rows were" if pending or candidate.paired else "The rows were"
         )
         notes.insert(0, FROM_HISTORY.format(what=what))
-    gaps = _lost_run_shards(base) + _lost_run_shards(head)
+    gaps = [*candidate.gaps, *_lost_run_shards(base), *_lost_run_shards(head)]
     for lone in sorted(after.keys() - {new.run.testbed for _, new in pairs}):
         missing = f"{base.side.name} has no results for {lone.environment} on {lone.machine}"
         if pairs or candidate.paired:

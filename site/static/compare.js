@@ -23,13 +23,14 @@ const shortHash = (position) => commits[position].hash.slice(0, 8);
 // A tag, a date or a hash. The first two mean the last measured commit up to there.
 function findCommit(text) {
   const [, tagged] = index.tags.find(([name]) => name === text) ?? [];
-  if (tagged) return { position: tagged[0], note: tagged[1] ? "" : `${text} was not measured: this is the last commit before it that was` };
+  const unmeasured = `${text} was not measured: this is the last commit before it that was`;
+  if (tagged) return { position: tagged[0], note: !tagged[1] && unmeasured };
   if (/^\d{4}-\d\d-\d\d$/.test(text)) {
     const position = commits.findLastIndex(({ day }) => day && day <= text);
     if (position < 0) throw new Problem(`Nothing was measured up to ${text}.`);
     return { position };
   }
-  if (["main", "HEAD", "now", "today"].includes(text)) return { position: commits.length - 1 };
+  if (["main", "HEAD", "now", "today"].includes(text)) return { position: commits.length - 1, note: DATA.isBehind && unmeasured };
   const found = [...commits.keys()].filter((position) => commits[position].hash.startsWith(text.toLowerCase()));
   if (found.length > 1) throw new Problem(`“${text}” starts ${found.length} measured commits. Give more of the hash.`);
   if (!found.length) throw new Problem(`“${text}” is no measured commit of main, no tag on main, and no date such as 2025-01-31.`);

@@ -82,6 +82,20 @@ def test_the_threshold_that_the_report_names_judges(local, make, repository, mon
     assert (row.threshold, row.verdict) == (2, "regressed")
 
 
+def test_a_head_that_is_not_measured_is_never_cleared(local, make, repository, monkeypatch):
+    monkeypatch.chdir(repository.path)
+    commits = [repository.commit() for _ in range(20)]
+    series = {"a": [1] * 5 + [2] * 14}
+    local.add(*make.runs(series, noise=0.002, run=lambda n: {"commit": commits[n]}))
+    assert not perfwatch.compare(commits[7], commits[18]).got_worse
+    comparison = perfwatch.compare(commits[7], "main")
+    assert comparison.got_worse and not comparison.has_regression
+    assert f"main is not measured, and these results end at {commits[18][:8]}" in (
+        comparison.shortfall
+    )
+    assert perfwatch.compare(commits[2], "main").has_regression
+
+
 def test_a_row_that_was_not_measured_at_a_side_is_noted(local, make):
     runs = make.runs({"often": levels(1, 1, 1), "rarely": levels(1, 1, 3)}, noise=0.002)
     runs[21:45] = (replace(run, results=run.results[:1]) for run in runs[21:45])
