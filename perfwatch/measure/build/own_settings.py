@@ -1,4 +1,4 @@
-"""perfwatch.toml as each commit has it, for a command or a pytest suite."""
+"""perfwatch.toml as each commit has it."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -26,11 +26,17 @@ class OwnSettings:
             raise BuildError(f"{slot.name} has no folder {self.start} to run in", slot.commit)
         return slot.source / self.start
 
-    def of(self, slot: Slot) -> Config:
-        session = self._session
+    def committed(self, checkout: Path) -> Config | None:
+        """None where it is faulty, or where the working tree's applies."""
         if self._commits_configure_themselves:
+            name = self._session.project.config_file.relative_to(self._session.repository.path)
             with suppress(InputError):
-                own = load_config(slot.source / self.start / session.project.config_name)
-                if own.kind == session.config.kind:
-                    return session.request.program.applied_to(own)
+                return load_config(checkout / name)
+        return None
+
+    def of(self, slot: Slot) -> Config:
+        """For a command or a pytest suite."""
+        session, own = self._session, self.committed(slot.source)
+        if own and own.kind == session.config.kind:
+            return session.request.program.applied_to(own)
         return session.config

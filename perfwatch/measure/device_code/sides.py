@@ -5,7 +5,6 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
@@ -14,14 +13,14 @@ from packaging.utils import canonicalize_name
 
 from perfwatch.measure.build.command import Checkout, CommandBuilder
 from perfwatch.measure.build.environments import cache_variables
+from perfwatch.measure.build.own_settings import OwnSettings
 from perfwatch.measure.build.python import Build
 from perfwatch.measure.build.slots import Slot
 from perfwatch.measure.own_code import OwnCode
 from perfwatch.measure.session import Session
 from perfwatch.measure.workers.process import FailedError, Timeouts
 from perfwatch.measure.workers.shell import run_shell
-from perfwatch.model.errors import InputError, OperationError
-from perfwatch.project.config import load_config
+from perfwatch.model.errors import OperationError
 from perfwatch.project.installation import origin
 from perfwatch.project.secrets import masked
 
@@ -52,16 +51,12 @@ class BuiltSide:
 
     def hand_over(self, session: Session, folder: Path, architectures: Sequence[str]) -> str | None:
         """Have the project's command fill `folder`. Returns a note, if there is cause for one."""
-        project, checkout = session.project, self.own_code.checkout
-        top, start, own = session.repository.path, checkout, None
-        if project.home.is_relative_to(top):
-            start /= project.home.relative_to(top)
-        with suppress(InputError):
-            own = load_config(start / project.config_name).device_code.command
-        # Each commit has its own, as it has its own build command. An edit applies to both.
-        given = session.config.device_code.command
-        if not (command := own if own and session.is_committed(project.config_file) else given):
+        home, checkout = session.project.home, self.own_code.checkout
+        top, committed = session.repository.path, OwnSettings(session).committed(checkout)
+        own = committed and committed.device_code.command
+        if not (command := own or session.config.device_code.command):
             return None
+        start = checkout / home.relative_to(top) if home.is_relative_to(top) else checkout
         asked = " ".join(architectures or DEFAULT_ARCHITECTURES[:1])
         variables = {**self.variables, "PERFWATCH_KERNELS": str(folder), "PERFWATCH_ARCH": asked}
         # Empty ones: a generator's own cache may not notice that the generator has changed.
@@ -79,7 +74,7 @@ class BuiltSide:
         except (FailedError, FileNotFoundError) as error:
             if self.side == "base" and not own:
                 empty()
-                return "Base has no command under [device_code], and head's fails there."
+                return "Head's command under [device_code] fails on base."
             cause = f"the command under [device_code] fails on {self.side}; its log is {log}"
             raise OperationError(masked(f"{cause}\n{error}")) from error
         return None
