@@ -45,6 +45,18 @@ def test_uncommitted_measures_the_working_tree_and_leaves_it_alone(project, tmp_
     assert said.index("not committed") < said.index("same commit") < said.index("are built")
 
 
+def test_an_edit_of_a_module_that_the_build_imports_is_built(project, tmp_path):
+    generate = "import src.sizes as s; open('src/app.py', 'w').write('COST = %d' % s.N)"
+    command = [f'python -c "{generate}"']
+    project.commit({"src/sizes.py": "N = 1"} | configuration(tmp_path, build_command=command))
+    perfwatch.build("main", uncommitted=True)
+    (project.path / "src/sizes.py").write_text("N = 7")
+
+    (row,) = perfwatch.continuous("main", uncommitted=True, explain=False).rows
+
+    assert (row.base, row.head) == (1, pytest.approx(7))
+
+
 @pytest.mark.long
 def test_two_environments_on_one_commit_are_named_by_what_differs(
     project, tmp_path, monkeypatch, cli

@@ -1,5 +1,6 @@
 """Which edits may go into a finished build."""
 
+import json
 import subprocess
 import sys
 
@@ -38,7 +39,7 @@ def test_only_a_file_that_was_installed_as_it_is_can_be_replaced(built, name, be
     assert copy == (found and built / SITE / found)
 
 
-def test_what_a_build_runs_or_compiles_is_built(repository):
+def test_what_a_build_runs_or_compiles_is_built(repository, tmp_path):
     built = ["setup.py", "app/kernel.cu", "app/tables.py", "app/weights.py"]
     copied = ["app/builder/grid.py", "app/eights.py"]
     rules = {"cpp/CMakeLists.txt": "COMMAND python ../app/weights.py", "README": "grid.py"}
@@ -46,9 +47,20 @@ def test_what_a_build_runs_or_compiles_is_built(repository):
     variables = {"PYTHONDONTWRITEBYTECODE": "1"} | updates.BUILD_VARIABLES
     build = [sys.executable, "-c", "import app.tables"]
     subprocess.run(build, cwd=repository.path, env=variables, check=True)
-    imported = updates.imported_files(repository.path)
+    updates.note_imports(tmp_path, [repository.path])
+    updates.note_imports(tmp_path, [])  # a build that asv has cached runs nothing
+    imported = updates.noted_imports(tmp_path)
     found = [one for one in built + copied if updates.can_be_copied(one, repository.path, imported)]
     assert found == copied
+
+
+def test_a_file_is_left_out_only_if_the_projects_own_record_has_nothing_like_it(built):
+    info = built / SITE / "app-1.dist-info"
+    (info / "RECORD").write_text("app/grid.py,,\napp/fast.cpython-311.so,,\n")
+    assert not updates.is_left_out(built, "examples/plot.py")
+    (info / "direct_url.json").write_text(json.dumps({"url": (built / "app.whl").as_uri()}))
+    names = ["examples/plot.py", "lib/grid.py", "lib/fast.py"]
+    assert [updates.is_left_out(built, name) for name in names] == [True, False, False]
 
 
 def test_an_update_leaves_nothing_stale_for_python_pip_or_asv(built):

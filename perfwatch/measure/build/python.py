@@ -35,8 +35,11 @@ class Built:
     default_timeout: float
     notes: tuple[str, ...] = ()
     created: float = 0  # when its environments were made
-    imported: frozenset[str] = frozenset()  # the checkout's modules that the build ran
     is_updated: bool = False  # it was built from another commit, and then given this one's edits
+
+    @property
+    def prefixes(self) -> set[Path]:
+        return {Path(one.interpreter.executable).parents[1] for one in self.environments}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +66,10 @@ class PythonBuilder(Builder[Built]):
         """In its fresh checkout, with `updates.BUILD_VARIABLES`."""
 
     def build(self, slot: Slot) -> Built:
-        return replace(self.install(slot), imported=updates.imported_files(slot.source))
+        built = self.install(slot)
+        if slot.side == "head":  # no other is updated
+            updates.note_imports(slot.home, _checkouts(slot, built))
+        return built
 
     def builds_at_once(self) -> bool:
         return True
@@ -117,25 +123,29 @@ class PythonBuilder(Builder[Built]):
         """For the working tree only: an edited module may have had a part in the build."""
         repository, commits = self.session.repository, (build.commit, slot.commit)
         is_asked = self.session.request.uncommitted and slot.side == "head"
-        if not (is_asked and build.environments and repository.has(build.commit)):
+        imported = updates.noted_imports(slot.home) if is_asked else None
+        if imported is None or not (build.environments and repository.has(build.commit)):
             return None
         names = repository.entries("diff", "--name-only", "--no-renames", *commits, "--")
-        if not all(updates.can_be_copied(name, slot.source, build.imported) for name in names):
+        checkouts = _checkouts(slot, build)
+        if not all(updates.can_be_copied(*one, imported) for one in product(names, checkouts)):
             return None
         sides = (repository.contents(commit, names) for commit in commits)
         edits = dict(zip(names, map(updates.Edit, *sides), strict=True))
-        prefixes = {Path(one.interpreter.executable).parents[1] for one in build.environments}
-        copies: dict[Path, dict[Path, updates.Edit]] = {prefix: {} for prefix in prefixes}
-        for prefix, (name, edit) in product(prefixes, edits.items()):
+        copies: dict[Path, dict[Path, updates.Edit]] = {prefix: {} for prefix in build.prefixes}
+        for prefix, (name, edit) in product(copies, edits.items()):
             is_in_suite = build.suite and (slot.source / name).is_relative_to(build.suite)
             if file := updates.installed_copy(prefix, name, edit.before, slot.source):
                 copies[prefix][file] = edit
-            elif not (self.runs_checkout or is_in_suite or updates.is_test(name)):
+            elif self.runs_checkout or is_in_suite or updates.is_test(name):
+                continue
+            elif edit.before is None or not updates.is_left_out(prefix, name):
                 return None
-        # Without --force, which would undo what the build wrote there.
-        if Git(slot.source).ask("checkout", "--quiet", "--detach", slot.commit, "--") is None:
-            return None
-        updates.remove_bytecode([slot.source / name for name in names])
+        for checkout in checkouts:
+            # Without --force, which would undo what the build wrote there.
+            if Git(checkout).ask("checkout", "--quiet", "--detach", slot.commit, "--") is None:
+                return None
+            updates.remove_bytecode([checkout / name for name in names])
         for prefix, own in copies.items():
             updates.install(prefix, own)
         return replace(build, commit=slot.commit, is_updated=True)
@@ -171,3 +181,9 @@ class PythonBuilder(Builder[Built]):
         )
         python = found.python_version.rpartition(".")[0]
         return replace(found, name=environment_name(python, {}, ()), python=python)
+
+
+def _checkouts(slot: Slot, build: Built) -> list[Path]:
+    """asv builds in a checkout of its own, in each environment."""
+    of_asv = (prefix / "project" for prefix in build.prefixes)
+    return [slot.source, *(folder for folder in of_asv if (folder / ".git").exists())]

@@ -1,12 +1,16 @@
 """Takes an edit of Python files into a finished build, so that no wheel is built for it."""
 
+import json
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from importlib import metadata
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from perfwatch.project.files import write_atomically
 from perfwatch.project.git.command import Git
+from perfwatch.project.installation import origin
 
 # A build leaves the bytecode of each module that it imports, whatever the user has set.
 BUILD_VARIABLES = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": ""}
@@ -18,6 +22,7 @@ _BUILD_FILES = (
 _TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$")
 # asv skips the installation of the commit that this names.
 _ASV_STATUS = "asv-install-status.json"
+_IMPORTED = "imported.json"
 
 
 class Edit(NamedTuple):
@@ -27,10 +32,18 @@ class Edit(NamedTuple):
     after: bytes | None
 
 
-def imported_files(checkout: Path) -> frozenset[str]:
-    """Right after a build: the modules that it ran."""
-    cached = (file.relative_to(checkout) for file in checkout.rglob("__pycache__/*.pyc"))
-    return frozenset(str(one.parents[1] / f"{one.name.partition('.')[0]}.py") for one in cached)
+def note_imports(home: Path, checkouts: Iterable[Path]) -> None:
+    """Right after a build: the modules that it ran. Earlier ones stay, since asv reuses wheels."""
+    names = noted_imports(home) or set()
+    for checkout in checkouts:
+        cached = (file.relative_to(checkout) for file in checkout.rglob("__pycache__/*.pyc"))
+        names |= {str(one.parents[1] / f"{one.name.partition('.')[0]}.py") for one in cached}
+    write_atomically(home / _IMPORTED, json.dumps(sorted(names)).encode())
+
+
+def noted_imports(home: Path) -> set[str] | None:
+    file = home / _IMPORTED
+    return set(json.loads(file.read_bytes())) if file.exists() else None
 
 
 def can_be_copied(name: str, checkout: Path, imported: Collection[str]) -> bool:
@@ -71,6 +84,14 @@ def installed_copy(prefix: Path, name: str, before: bytes | None, checkout: Path
             if file.is_file() and file.read_bytes() == before and not _is_compiled(file):
                 return file
     return None
+
+
+def is_left_out(prefix: Path, name: str) -> bool:
+    """Whether the project installed nothing of that name, as with a script or an example."""
+    found = metadata.distributions(path=list(map(str, prefix.glob("lib/*/site-packages"))))
+    own = [one for one in found if (at := origin(one)) and at.url.startswith(prefix.as_uri())]
+    stems = {file.name.partition(".")[0] for one in own for file in one.files or ()}
+    return bool(stems) and PurePosixPath(name).stem not in stems
 
 
 def install(prefix: Path, copies: Mapping[Path, Edit]) -> None:
