@@ -36,10 +36,10 @@ EDITED = {
         "workload.py", "    total = 0\n", "    size *= 2\n", "time_work(kind=interpreter, case=0)"
     ),
     "xarray": Subject(
-        "xarray/core/variable.py",
-        "        key = tuple(indexers.get(dim, slice(None)) for dim in self.dims)\n",
-        "        [self.copy(deep=False) for _ in range(9)]\n",
-        "Indexing.time_indexing_basic(key=1scalar)",
+        "xarray/core/dataset.py",
+        '        dims_dict = either_dict_or_kwargs(dims_dict, dims_kwargs, "swap_dims")\n',
+        "        [self.copy(deep=False) for _ in range(4)]\n",
+        "time_swap_dims(size=1000)",
     ),
 }
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from perfwatch.commands.compare import find_reference
 from perfwatch.measure.paired import PairedMeasurement, UnsavedError
 from perfwatch.measure.request import Request
 from perfwatch.measure.session import Session
@@ -13,8 +12,6 @@ from perfwatch.measure.workers.signals import interruptible
 from perfwatch.model import Comparison, Side, SideRuns
 from perfwatch.project.config.tables import Variant
 from perfwatch.report.blueline.files import ChartFiles
-from perfwatch.store import sides as stored
-from perfwatch.store.database import Location, read_database
 from perfwatch.store.saving import NO_DATABASE, RunSaver
 
 
@@ -93,14 +90,19 @@ def continuous(
 
 
 def _reference(
-    session: Session, given: str | Path | None, db: Location
+    session: Session, given: str | Path | None, db: str | Path | None
 ) -> SideRuns | Variant | None:
     """It is read first, so that a wrong name costs no measuring."""
     project, file = session.project, session.config.reference_file
     if given is None and file is None:
         return None
+    # Late, since SQLAlchemy is slow to import.
+    from perfwatch.commands.compare import find_reference
+    from perfwatch.store.database import read_database
+    from perfwatch.store.sides import SideFinder
+
     with read_database(db, project) as connection:
-        sides = stored.SideFinder(connection, project, session.config.unit)
+        sides = SideFinder(connection, project, session.config.unit)
         if given is not None:
             return find_reference(sides, str(given))
         return SideRuns(Side(str(file)), sides.find(str(project.home / str(file))).runs)

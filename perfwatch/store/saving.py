@@ -3,16 +3,18 @@
 import os
 import shlex
 import tempfile
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from perfwatch.formats import run_file
 from perfwatch.model import Record
 from perfwatch.model.errors import OperationError, PerfwatchError
 from perfwatch.project import Project
-from perfwatch.store.database import Location, open_database
-from perfwatch.store.writer import Entry, Writer
+
+if TYPE_CHECKING:
+    from perfwatch.store.database import Database, Location
 
 # For a CI job, which hands on run files and keeps nothing.
 NO_DATABASE = os.devnull
@@ -21,13 +23,13 @@ NO_DATABASE = os.devnull
 @dataclass(frozen=True)
 class RunSaver:
     project: Project
-    db: Location
+    db: "Location"
     run_files: str | Path | None
 
     def check(self) -> None:
         """Fail before the measuring, and not after it."""
         if self.db != NO_DATABASE:
-            with open_database(self.db, self.project, create=True) as database:
+            with self._database() as database:
                 database.check_writable()
         if self.run_files is not None:
             Path(self.run_files).mkdir(parents=True, exist_ok=True)
@@ -38,10 +40,18 @@ class RunSaver:
             if self.run_files is not None:
                 run_file.write(record, Path(self.run_files))
             if self.db != NO_DATABASE:
-                with open_database(self.db, self.project, create=True) as database:
+                from perfwatch.store.writer import Entry, Writer
+
+                with self._database() as database:
                     Writer(database).store([Entry(record)])
         except (PerfwatchError, OSError) as error:
             raise OperationError(f"{error}. {self._save_elsewhere(record)}") from error
+
+    def _database(self) -> "AbstractContextManager[Database]":
+        """SQLAlchemy is slow to import, and a run that stores nothing need not wait for it."""
+        from perfwatch.store.database import open_database
+
+        return open_database(self.db, self.project, create=True)
 
     def _save_elsewhere(self, record: Record) -> str:
         """The project's disk may be the full one, and temporary files are often on another."""

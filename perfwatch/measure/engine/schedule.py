@@ -97,7 +97,7 @@ class Schedule:
 
     def measure_in_pairs(self, *, only_affected: bool = False) -> None:
         def after_batch(batch: Batch) -> None:
-            affected.mark(self.rows, self._edits)
+            affected.mark(batch, self._edits)
             if self._clock.limit is not None and not self._suite.whole_runs:
                 asked = [row for row in batch if row.is_affected is not False or not only_affected]
                 self._prove_first([row for row in asked if _looks_plain(row)])
@@ -105,6 +105,7 @@ class Schedule:
         try:
             with suppress(OutOfTimeError):
                 self.calibrate(after_batch)
+                affected.mark(self.rows, self._edits)
                 for row in self.rows:
                     row.is_left_out = only_affected and row.is_affected is False
                 a_side, number = self._clock.left / 2 / ROUNDS_TO_FIT, 0

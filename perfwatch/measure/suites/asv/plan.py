@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
+from perfwatch.measure.build.dependencies import digest
 from perfwatch.measure.engine.state import EDITED, RowState, SideState
 from perfwatch.measure.suites.asv.listing import Benchmark, Case, Listing
 from perfwatch.measure.suites.asv.runner import AsvRunner
 from perfwatch.model import Status
 from perfwatch.model.errors import InputError
 from perfwatch.project.config import matches
+from perfwatch.project.files import write_atomically
 
 _NOWHERE = ("", None, "")
 
@@ -25,13 +27,29 @@ def plan_pair(base: AsvRunner, head: AsvRunner, suite: Path) -> list[RowState]:
     """Head's suite runs on both sides, as under asv. Base's own says what is new or removed."""
     # A suite that is kept outside the repository is that of every commit.
     predates_suite = base.build.suite is None and head.build.suite is not None
-    theirs = Listing(suite) if predates_suite else base.discover(base.build.suite or suite)
     ours = head.discover(suite)
+    theirs = Listing(suite) if predates_suite else _listing_of_base(base, ours)
     if theirs.cases().keys() != ours.cases().keys():
         again = head.discover(suite)
         for listing in (theirs, ours):
             listing.mark_unstable(ours, again)
     return pair_up(base, head, theirs, ours)
+
+
+def _listing_of_base(base: AsvRunner, ours: Listing) -> Listing:
+    """It costs an import of the whole suite, unless this build has listed the same before."""
+    root = base.build.suite or ours.root
+    record = base.build.folder / f"listed-{digest(base.environment)}"
+
+    def mark(listing: Listing) -> str:
+        build = base.build.commit, base.place.interpreter.executable, base.place.packages
+        return digest([build, listing.benchmarks, listing.errors])
+
+    if record.exists() and record.read_text() == mark(ours):
+        return Listing(root, dict(ours.benchmarks), dict(ours.errors))
+    theirs = base.discover(root)
+    write_atomically(record, mark(theirs).encode())
+    return theirs
 
 
 def pair_up(base: AsvRunner, head: AsvRunner, theirs: Listing, ours: Listing) -> list[RowState]:
