@@ -83,15 +83,15 @@ class TwoCommits:
         if stand_ins or any(one.side.commit not in at for one in (base, head)):
             notes.insert(0, "Each machine counts with its own last result up to each side.")
         sides = SideRuns(base.side, runs[0]), SideRuns(head.side, runs[1])
-        found = Candidate(*sides, paired, notes=tuple(notes), levels=levels)
+        gaps = []
         if head.side.commit not in at:
             # Earlier results can show a regression, but cannot clear the commits after them.
-            gap = (
+            gaps.append(
                 f"{head.side.name} is not measured, and these results end at "
                 f"{search.commits[ends[1]].hash[:8]}; measure it with `perfwatch run`"
             )
-            found = replace(found, gaps=(gap,))
-        return self._sides.completed(found)
+        candidate = Candidate(*sides, paired, notes=tuple(notes), levels=levels, gaps=tuple(gaps))
+        return self._sides.completed(candidate)
 
     def _courses(
         self,
