@@ -11,7 +11,6 @@ from perfwatch.model import Change, Changes, Params, State
 from perfwatch.model.errors import InputError
 from perfwatch.project import Project
 from perfwatch.project.config import matches
-from perfwatch.project.parallel import one_blas_thread, workers
 from perfwatch.store.database import Location
 from perfwatch.store.stores import Store
 
@@ -38,12 +37,11 @@ def changes(
         return tuple(change for change in found if is_asked(change.benchmark, change.params))
 
     asked = set[str]()
-    with Store(project, db) as store, one_blas_thread():
+    with Store(project, db) as store:
         # Series that were not asked for still show what noise the others share.
         search = ChangeSearch(store, settings)
-        with workers(search.most_workers) as submit:
-            for history, _ in search.search(submit):
-                asked.update(name for name, params, _ in history.columns if is_asked(name, params))
+        for history, _ in search.search():
+            asked.update(name for name, params, _ in history.columns if is_asked(name, params))
         report = search.finish(store.published())
     if not patterns:
         return report

@@ -1,6 +1,7 @@
 """What a benchmark's page is given, and the data that it loads on demand."""
 
 import base64
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from perfwatch.dashboard.data_files import File, data_file
+from perfwatch.dashboard.data_files import File, SiteFile, data_file, deferred_data
 from perfwatch.dashboard.incidents import IncidentPage
 from perfwatch.dashboard.series import Catalogue, Series
+from perfwatch.history.ranks import Array
 from perfwatch.model import Change, units
 from perfwatch.report import changes
 from perfwatch.report.addresses import machine_page
@@ -18,8 +20,8 @@ from perfwatch.report.names import without_shared_ends
 
 # A file a series would make thousands of files, and one a benchmark could be megabytes.
 VALUES_PER_FILE = 30_000
-# What else a file holds of a series takes as much room as so many values.
-VALUES_A_SERIES = 30
+# Values up to a multiple of so many commits have files of their own, which a new run leaves alone.
+BLOCK = 128
 VALUE_LENGTH = 48
 
 
@@ -39,16 +41,23 @@ def commits_file(catalogue: Catalogue) -> File:
 
 def describe(
     siblings: Sequence[Series], catalogue: Catalogue, homes: Mapping[str, IncidentPage]
-) -> tuple[dict[str, Any], list[File]]:
+) -> tuple[dict[str, Any], list[SiteFile]]:
     """What the page's script needs at once, and the files that hold the values.
 
     `homes` has the incident of each change, by its id.
     """
-    files, described = [], []
-    for batch in _batches(siblings):
-        files.append(data_file([_points(one) for one in batch]))
+    files: list[SiteFile] = []
+    described = []
+    end = len(catalogue.commits) // BLOCK * BLOCK
+    older = {one: one.values[: one.positions.searchsorted(end)] for one in siblings}
+    for batch in _batches(older):
+        own: list[SiteFile] = [data_file([_points(one, older[one].size) for one in batch])]
+        if any(older[one].size for one in batch):
+            own.append(_values_file([older[one] for one in batch]))
+        files += own
         for slot, one in enumerate(batch):
-            described.append(_summary(one, catalogue, homes) | {"file": files[-1][0], "slot": slot})
+            place = {"files": [path for path, _ in own], "slot": slot}
+            described.append(_summary(one, catalogue, homes) | place)
     testbeds = {id(one.testbed): one.testbed for one in siblings}.values()
     events = [
         {
@@ -78,16 +87,27 @@ def _short_values(siblings: Sequence[Series]) -> list[tuple[str, str, str]]:
     ]
 
 
-def _batches(siblings: Sequence[Series]) -> Iterator[list[Series]]:
+def _batches(older: Mapping[Series, Array]) -> Iterator[list[Series]]:
     batch: list[Series] = []
     size = 0
-    for one in siblings:
-        if batch and size + one.values.size > VALUES_PER_FILE:
+    for one, values in older.items():
+        if batch and size + values.size > VALUES_PER_FILE:
             yield batch
             batch, size = [], 0
         batch.append(one)
-        size += one.values.size + VALUES_A_SERIES
+        size += values.size + BLOCK
     yield batch
+
+
+def _values_file(every: Sequence[Array]) -> SiteFile:
+    digest = hashlib.sha256(f"values {[values.size for values in every]}".encode())
+    for values in every:
+        digest.update(values.data)
+    return deferred_data(digest.hexdigest(), lambda: list(map(_packed, every)))
+
+
+def _packed(values: Array) -> str:
+    return base64.b64encode(values.astype("<f8").tobytes()).decode()
 
 
 def spans(positions: NDArray[np.integer]) -> list[list[int]]:
@@ -101,12 +121,12 @@ def spans(positions: NDArray[np.integer]) -> list[list[int]]:
     return list(np.column_stack([positions[starts], counts]).tolist())
 
 
-def _points(series: Series) -> dict[str, Any]:
-    """The values are little-endian doubles in base 64."""
+def _points(series: Series, older: int) -> dict[str, Any]:
+    """All but its `older` values."""
     band, outline = series.band, series.band.outline(series.positions, series.values)
     return {
         "spans": spans(series.positions),
-        "values": base64.b64encode(series.values.astype("<f8").tobytes()).decode(),
+        "values": _packed(series.values[older:]),
         "failures": series.failures.tolist(),
         "edits": series.edits.tolist(),
         "band": {"knots": band.knots, "levels": band.levels, "outline": outline},

@@ -9,7 +9,7 @@ from pathlib import Path
 from perfwatch.dashboard import inputs
 from perfwatch.dashboard.comparison_pages import PairedPages, UnpairedPages
 from perfwatch.dashboard.comparisons import RenderedPage
-from perfwatch.dashboard.data_files import File
+from perfwatch.dashboard.data_files import SiteFile
 from perfwatch.dashboard.incidents import IncidentPage, with_report
 from perfwatch.dashboard.machines import gather_machines, unknown_retired
 from perfwatch.dashboard.output import is_own_name, write_site
@@ -19,7 +19,6 @@ from perfwatch.history.change_search import ChangeSearch
 from perfwatch.model import SideRuns
 from perfwatch.model.errors import InputError, OperationError
 from perfwatch.project.config import Config
-from perfwatch.project.parallel import one_blas_thread, workers
 from perfwatch.report.addresses import INDEX, is_lasting, page_of_pair, project_links
 from perfwatch.store.cache import Cache
 from perfwatch.store.database import Connection
@@ -30,18 +29,17 @@ from perfwatch.verdicts.over_time import AgainstReference
 _log = logging.getLogger(__name__)
 
 
-@one_blas_thread()
 def write_dashboard(store: Store, folder: Path, page_cache: Cache) -> Path:
     """Returns its first page."""
     project, config, connection = store.project, store.project.config, store.connection
-    paired, published = PairedPages(store, page_cache), store.published()
+    look = inputs.look(project)
+    paired, published = PairedPages(store, page_cache, look), store.published()
     search = ChangeSearch(store, config)
     timeline = search.timeline
     catalogue = Catalogue(search.commits)
     unpaired = UnpairedPages(store.sides, paired.pairs(), timeline, config, paired.labelled)
-    with workers(search.most_workers) as submit:
-        for history, level_changes in search.search(submit):
-            catalogue.add(history, level_changes)
+    for history, level_changes in search.search():
+        catalogue.add(history, level_changes)
     report = search.finish(published)
     catalogue.finish(report, search.activity)
     last_runs = inputs.last_runs(connection, config, catalogue)
@@ -61,6 +59,7 @@ def write_dashboard(store: Store, folder: Path, page_cache: Cache) -> Path:
         project=project.name,
         config=config,
         links=project_links(project),
+        look=look,
         catalogue=catalogue,
         report=report,
         machines=gather_machines(catalogue, inputs.last_facts(last_runs, catalogue)),
@@ -84,7 +83,7 @@ def write_dashboard(store: Store, folder: Path, page_cache: Cache) -> Path:
     )
     addresses = set(filter(is_own_name, published.addresses))
     write_site(
-        _with_old_addresses(dashboard, dashboard.files(pages, search.most_workers), addresses),
+        _with_old_addresses(dashboard, dashboard.files(pages), addresses),
         folder,
     )
     try:
@@ -97,8 +96,8 @@ def write_dashboard(store: Store, folder: Path, page_cache: Cache) -> Path:
 
 
 def _with_old_addresses(
-    dashboard: Dashboard, files: Iterable[File], addresses: set[str]
-) -> Iterator[File]:
+    dashboard: Dashboard, files: Iterable[SiteFile], addresses: set[str]
+) -> Iterator[SiteFile]:
     """The files, and a short page at each other address. Theirs are added to `addresses`."""
     names = set()
     for name, text in files:

@@ -15,9 +15,7 @@ from perfwatch.dashboard.inputs import labelled_reference
 from perfwatch.model import Candidate, Comparison, PairedRun, Side, SideRuns, branch_title
 from perfwatch.model.errors import InputError
 from perfwatch.project.config import Config
-from perfwatch.report import assets
-from perfwatch.report.addresses import project_links
-from perfwatch.store.cache import Cache, code_digest, digest
+from perfwatch.store.cache import Cache, digest
 from perfwatch.store.data_branch import head_of
 from perfwatch.store.reader import paired_heads
 from perfwatch.store.retention import Pair, Push, expired
@@ -51,14 +49,10 @@ class _Index:
 class PairedPages:
     """A comparison that is kept need not be in the database: CI fetches only the new ones."""
 
-    def __init__(self, store: Store, kept: Cache) -> None:
+    def __init__(self, store: Store, kept: Cache, look: str) -> None:
         project, self._config, self._cache = store.project, store.project.config, kept
         self.labelled = labelled_reference(store.connection, project.config)
-        settings = project.config.model_dump(exclude={"accepted", "bot"})
-        sources = [file.read_bytes() for file in sorted(assets.SOURCE.rglob("*.*"))]
-        self._settings = digest(
-            (code_digest(), sources, settings, project.name, project_links(project), self.labelled)
-        )
+        self._settings = digest((look, self.labelled))
         stored = kept.read(_INDEX, self._settings)
         index = _indices().validate_json(stored) if stored else _Index()
         self._sources = store.load_pull_requests(index.sources)

@@ -4,7 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import NamedTuple
 
+from perfwatch.dashboard import overview
+from perfwatch.dashboard.series import Catalogue
+from perfwatch.dashboard.sparklines import Window
 from perfwatch.model import Change, Changes, Incident, Verdict
 from perfwatch.model.history import Commit
 from perfwatch.report import changes
@@ -71,7 +75,41 @@ class IncidentPage:
         }
 
 
-Moved = list[tuple[IncidentPage, list[Change]]]
+class ChangeRow(NamedTuple):
+    """A change, with all that a list shows of its series."""
+
+    change: Change
+    name: str
+    address: str
+    where: str
+    has_ended: bool
+    window: Window
+
+
+def change_rows(listed: Sequence[Change], catalogue: Catalogue) -> list[ChangeRow]:
+    every, at = list(map(catalogue.series_of, listed)), catalogue.positions
+    names = overview.labels(every)
+    return [
+        ChangeRow(
+            change,
+            names[series],
+            series.address(change.commit),
+            overview.where(series, catalogue),
+            series.has_ended,
+            Window.of(series, at[change.previous_commit], at[change.commit]),
+        )
+        for change, series in zip(listed, every, strict=True)
+    ]
+
+
+class Moved(NamedTuple):
+    """Changes that a page once showed, and the incident that has them now."""
+
+    address: str
+    title: str
+    first: str  # the name of one
+    others: int
+    tally: str
 
 
 def with_report(published: Published, report: Changes) -> Published:
@@ -112,7 +150,7 @@ def _from_step_pages(published: Published, shown: Sequence[Change], report: Chan
 
 def moved_changes(
     pages: Mapping[str, Sequence[str]], incidents: Sequence[IncidentPage]
-) -> Iterator[tuple[str, Moved]]:
+) -> Iterator[tuple[str, list[Moved]]]:
     """Each address that has shown changes which are now on other pages, and those pages."""
     homes = {change.id: (one, change) for one in incidents for change in one.members}
     for name, shown in pages.items():
@@ -120,5 +158,9 @@ def moved_changes(
         for incident, change in (homes[one] for one in shown if one in homes):
             if incident.incident.id != name:
                 found[incident].append(change)
-        if found:
-            yield name if "/" in name else incident_page(name), list(found.items())
+        moved = [
+            Moved(page.address, page.title, own[0].name, len(own) - 1, changes.tally(own))
+            for page, own in found.items()
+        ]
+        if moved:
+            yield name if "/" in name else incident_page(name), moved

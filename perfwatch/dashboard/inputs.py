@@ -14,11 +14,21 @@ from perfwatch.model.errors import InputError
 from perfwatch.project import Project
 from perfwatch.project.config import Config
 from perfwatch.project.config.tables import Variant
+from perfwatch.report import assets
+from perfwatch.report.addresses import project_links
+from perfwatch.store.cache import code_digest, digest
 from perfwatch.store.database import Connection
 from perfwatch.store.reader import runs_by_id, runs_with_label
 from perfwatch.store.retention import WHOLE_COMMITS, WHOLE_RESULTS
 from perfwatch.store.timeline import Timeline
 from perfwatch.verdicts.over_time import AgainstReference, against_reference
+
+
+def look(project: Project) -> str:
+    """A digest of what every page depends on: the code, the templates and the settings."""
+    settings = project.config.model_dump(exclude={"accepted", "bot"})
+    sources = [file.read_bytes() for file in sorted(assets.SOURCE.rglob("*.*"))]
+    return digest((code_digest(), sources, settings, project.name, project_links(project)))
 
 
 def last_runs(connection: Connection, config: Config, catalogue: Catalogue) -> dict[int, Run]:

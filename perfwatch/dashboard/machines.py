@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from perfwatch.dashboard.series import Catalogue, Series, TestbedRuns
+from perfwatch.history.common_noise import column_medians
 from perfwatch.history.events import Event
 from perfwatch.history.ranks import median
 from perfwatch.model import Fact, Facts, Run
@@ -222,10 +223,20 @@ _EXTENTS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 
 
 def deviation_bars(testbed: TestbedRuns) -> DeviationBars | None:
-    known = np.flatnonzero(np.isfinite(testbed.deviation))[-BARS:]
+    """The median of value / level. Counts and sizes that never vary say nothing of the machine."""
+    noisy, commits = [one for one in testbed.series if one.band.noise], testbed.positions[-BARS:]
+    if not noisy:
+        return None
+    ratios = np.full((len(noisy), len(commits)), np.nan)
+    for row, one in zip(ratios, noisy, strict=True):
+        first = one.positions.searchsorted(commits[0])
+        positions = one.positions[first:]
+        row[commits.searchsorted(positions)] = one.values[first:] / one.band.level_at(positions)
+    medians = column_medians(ratios)
+    known = np.flatnonzero(np.isfinite(medians))
     if known.size < 2:
         return None
-    deviations = testbed.deviation[known] - 1
+    deviations = medians[known] - 1
     extent = next((r for r in _EXTENTS if r >= np.abs(deviations).max()), _EXTENTS[-1])
     middle, pitch = BARS_HEIGHT / 2, BARS_WIDTH / known.size
     heights = -middle * np.clip(deviations / extent, -1, 1)
@@ -233,4 +244,4 @@ def deviation_bars(testbed: TestbedRuns) -> DeviationBars | None:
         f"M{pitch * (bar + 0.15):.1f} {middle:g}v{height:.1f}h{0.7 * pitch:.1f}V{middle:g}z"
         for bar, height in enumerate(heights.tolist())
     )
-    return DeviationBars(path, extent, *testbed.positions[known[[0, -1]]].tolist())
+    return DeviationBars(path, extent, *commits[known[[0, -1]]].tolist())

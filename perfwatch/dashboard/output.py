@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from perfwatch.dashboard.data_files import Deferred, SiteFile
 from perfwatch.model.errors import InputError
 from perfwatch.project.files import write_atomically
 from perfwatch.report.addresses import INDEX
@@ -22,7 +23,7 @@ is_own_name = re.compile(r"([\w-]+/)?\w[\w.-]*").fullmatch
 _NAMED_BY_CONTENT = re.compile(r"(data/|static/\w+-)[0-9a-f]{12}\.[\w.]+").fullmatch
 
 
-def write_site(files: Iterable[tuple[str, str]], folder: Path) -> None:
+def write_site(files: Iterable[SiteFile], folder: Path) -> None:
     """Write each (relative path, text) that has changed, and remove what only the last site had.
 
     The last site stays as it is until all of the new one is rendered. No other file is
@@ -35,18 +36,19 @@ def write_site(files: Iterable[tuple[str, str]], folder: Path) -> None:
     with _staging(folder) as staging:
         before, stamps, changed, folders = _written_before(folder), {}, set(), {""}
         for name, text in files:
-            content, parent = text.encode(errors="replace"), name.rpartition("/")[0]
+            parent = name.rpartition("/")[0]
             if parent not in folders:
                 _check_folder(folder / parent)
                 (staging / parent).mkdir()
                 folders.add(parent)
-            digest = "" if _NAMED_BY_CONTENT(name) else hashlib.sha256(content).hexdigest()[:16]
+            digest = "" if _NAMED_BY_CONTENT(name) else _digest(text)
             stamps[name] = _stamp(f"{folder}/{name}", digest)
             if stamps[name] is None or stamps[name] != before.get(name):
                 if stamps[name] and (name not in before or (folder / name).is_dir()):
                     raise _in_the_way(folder / name)
+                content = text.render() if isinstance(text, Deferred) else text
                 with open(f"{staging}/{name}", "wb") as file:  # noqa: PTH123
-                    file.write(content)
+                    file.write(content.encode(errors="replace"))
                 stamps[name] = _stamp(file.name, digest)
                 changed.add(name)
         # Recorded first, so that after a kill the next build still knows its own files.
@@ -60,6 +62,11 @@ def write_site(files: Iterable[tuple[str, str]], folder: Path) -> None:
             if path.is_file() and (path.parent == folder or not path.parent.is_symlink()):
                 path.unlink()
         _record(folder, stamps)
+
+
+def _digest(text: str | Deferred) -> str:
+    inputs = text.inputs if isinstance(text, Deferred) else text
+    return hashlib.sha256(inputs.encode(errors="replace")).hexdigest()[:16]
 
 
 def _stamp(path: str, digest: str) -> str | None:

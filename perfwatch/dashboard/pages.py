@@ -4,13 +4,14 @@ import json
 import re
 import shlex
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import Any
 
 import jinja2
+from pydantic_core import to_json
 
 from perfwatch.dashboard import (
     any_commits,
@@ -22,18 +23,18 @@ from perfwatch.dashboard import (
 )
 from perfwatch.dashboard.badge import format_badge
 from perfwatch.dashboard.comparisons import ComparisonPage, ComparisonSummary, RenderedPage
-from perfwatch.dashboard.data_files import File, data_file, data_parts
-from perfwatch.dashboard.incidents import IncidentPage, moved_changes
+from perfwatch.dashboard.data_files import Deferred, File, SiteFile, data_file, data_parts
+from perfwatch.dashboard.incidents import IncidentPage, change_rows, moved_changes
 from perfwatch.dashboard.machines import Deadline, Machine, deviation_bars
 from perfwatch.dashboard.output import is_own_name
 from perfwatch.dashboard.series import RECENT_VALUES, Catalogue
 from perfwatch.model import Changes, Comparison, State, units
 from perfwatch.project.config import Config
 from perfwatch.project.config.tables import Site
-from perfwatch.project.parallel import workers
 from perfwatch.report import addresses, assets, blueline, changes, count, wording
 from perfwatch.report.addresses import ForgeLinks
 from perfwatch.report.escaping import html_templates
+from perfwatch.store.cache import code_digest
 from perfwatch.store.published import Published
 from perfwatch.verdicts.over_time import AgainstReference
 
@@ -54,6 +55,7 @@ class Dashboard:
     project: str
     config: Config
     links: ForgeLinks = field(default_factory=ForgeLinks)
+    look: str = ""  # of `inputs.look`
     catalogue: Catalogue
     report: Changes
     machines: Sequence[Machine] = ()
@@ -69,7 +71,7 @@ class Dashboard:
     def settings(self) -> Site:
         return self.config.site
 
-    def files(self, pages: Iterable[RenderedPage], most_workers: int) -> Iterator[File]:
+    def files(self, pages: Iterable[RenderedPage]) -> Iterator[SiteFile]:
         yield from self._assets.values()
         listed: list[ComparisonSummary] = []
         for summary, files, images in pages:
@@ -77,48 +79,36 @@ class Dashboard:
             if files:
                 listed.append(summary)
             else:
-                yield self._page(summary.page, "gone.html", title=summary.title, summary=summary)
+                yield self._lasting(summary.page, "gone.html", title=summary.title, summary=summary)
                 yield from map(self.gone, images)
         latest = next((one for one in listed if one.is_of_main), None)
         pushes = comparisons.latest_first([one for one in listed if not one.is_of_main])
         current = comparisons.latest_pushes(pushes)
-        # Compiled here, or each forked worker would do it.
-        self._templates.get_template("base.html")
-        self._templates.get_template("parts.html")
-        parts = (
-            partial(self._lists, pushes, current),
-            partial(self._incidents, current),
-        )
-        with workers(min(most_workers, len(parts)), partial(_rendered, parts)) as submit:
-            started = [submit(index) for index in range(len(parts))]
-            # Here, one at a time: from a worker they would all be in memory at once.
-            yield from self._histories(pushes, latest)
-            for future in started:
-                yield from future.result()
+        yield from self._histories(pushes, latest)
+        yield from self._lists(pushes, current)
+        yield from self._incidents(current)
 
-    def __getstate__(self) -> dict[str, object]:
-        """For a spawned worker, which compiles its own templates."""
-        return {one.name: getattr(self, one.name) for one in fields(self)}
-
-    def _incidents(self, current: Mapping[str, ComparisonSummary]) -> Iterator[File]:
-        by_number = {one.pull_request: one for one in current.values() if one.pull_request}
+    def _incidents(self, current: Mapping[str, ComparisonSummary]) -> Iterator[SiteFile]:
+        catalogue = self.catalogue
+        by_number = {one.pull_request: one.page for one in current.values() if one.pull_request}
         moved = dict(moved_changes(self.published.pages, self.incidents))
         for one in self.incidents:
-            suspects = () if one.incident.is_drift else one.suspects
-            merged = {
-                c.hash: by_number[c.pull_request] for c in suspects if c.pull_request in by_number
-            }
-            context = {
-                "merged": merged,
-                "most_rows": FIRST_ROWS,
-                "moved": moved.pop(one.address, ()),
-            }
-            yield self._page(one.address, "incident.html", page=one, **context)
+            merged = {c.hash: by_number.get(c.pull_request or 0) for c in one.suspects}
+            yield self._lasting(
+                one.address,
+                "incident.html",
+                page=one,
+                rows=change_rows(one.members[:FIRST_ROWS], catalogue),
+                merged={commit: page for commit, page in merged.items() if page},
+                unmeasured=[c.hash for c in one.suspects if c.hash not in catalogue.positions],
+                compare=addresses.compare_page(*catalogue.around(one.members)),
+                has_machines=len(catalogue.machines) > 1,
+                moved=moved.pop(one.address, ()),
+            )
         for address, own in moved.items():
             if is_own_name(address):
-                yield self._page(
-                    address, "gone.html", title="Now part of another incident", moved=own
-                )
+                title = "Now part of another incident"
+                yield self._lasting(address, "gone.html", title=title, moved=own)
 
     def _lists(
         self, pushes: Sequence[ComparisonSummary], current: Mapping[str, ComparisonSummary]
@@ -143,15 +133,15 @@ class Dashboard:
         data = {"files": [path for path, _ in parts], "first": FIRST_ROWS}
         yield self._page("changes.html", rows=rows[:FIRST_ROWS], data=data)
 
-    def gone(self, address: str) -> File:
+    def gone(self, address: str) -> SiteFile:
         """For a page or an image that an earlier site had."""
         if address.endswith(".svg"):
             return address, _GONE_IMAGE
-        return self._page(address, "gone.html", title="This page is no longer built")
+        return self._lasting(address, "gone.html", title="This page is no longer built")
 
     def _histories(
         self, pushes: Sequence[ComparisonSummary], latest: ComparisonSummary | None
-    ) -> Iterator[File]:
+    ) -> Iterator[SiteFile]:
         """The pages that load main's values, and those values."""
         catalogue = self.catalogue
         commits = benchmarks.commits_file(catalogue)
@@ -249,6 +239,11 @@ class Dashboard:
         )
         return path, rendered
 
+    def _lasting(self, path: str, template: str, **context: Any) -> SiteFile:
+        """A page that shows only its context and the settings. Most new runs leave it as it is."""
+        inputs = to_json([self.look, template, context], bytes_mode="base64", fallback=bytes)
+        return path, Deferred(inputs.decode(), lambda: self._page(path, template, **context)[1])
+
     def _attention(self, machines: Iterable[Machine]) -> list[tuple[Machine, Deadline | None]]:
         """Those that are not retired, each with when its next results are due."""
         retired = self.settings.retired
@@ -262,6 +257,7 @@ class Dashboard:
     @cached_property
     def _templates(self) -> jinja2.Environment:
         templates = html_templates(jinja2.FileSystemLoader(assets.SOURCE))
+        templates.bytecode_cache = jinja2.FileSystemBytecodeCache(None, f"%s-{code_digest()[:16]}")
         templates.filters.update(counted=count, day=_day, shell=shlex.quote, toml=_toml)
         templates.globals.update(
             site=self,
@@ -269,6 +265,7 @@ class Dashboard:
             assets={name: path for name, (path, _) in self._assets.items()},
             addresses=addresses,
             changes=changes,
+            change_rows=change_rows,
             sparklines=sparklines,
             wording=wording,
             format_noise=benchmarks.format_noise,
@@ -281,10 +278,6 @@ class Dashboard:
             deviation_bars=deviation_bars,
         )
         return templates
-
-
-def _rendered(parts: Sequence[Callable[[], Iterable[File]]], index: int) -> list[File]:
-    return list(parts[index]())
 
 
 def check_renders(comparison: Comparison) -> None:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from perfwatch.history.activity import Activity
 from perfwatch.history.bands import Band, band_edges, fit_band
-from perfwatch.history.common_noise import column_medians
 from perfwatch.history.drift import LevelChange
 from perfwatch.history.events import Event, machine_events
 from perfwatch.history.ranks import Array
@@ -34,7 +33,6 @@ class TestbedRuns(OfTestbed):
     run_ids: list[int]
     good: NDArray[np.int64]  # at each commit, how many series have a value
     events: list[Event]  # their rows are positions
-    deviation: Array  # at each commit, the median of value / level; NaN where nothing says
     outside_total: list[str] = field(default_factory=list)  # timers that a sum would count twice
     series: list["Series"] = field(default_factory=list)
 
@@ -125,9 +123,6 @@ class Catalogue:
     def series_of(self, change: Change) -> Series:
         return self._by_id[change.series, change.unit]
 
-    def series_of_each(self, changes: Sequence[Change]) -> list[Series]:
-        return list(map(self.series_of, changes))
-
     def around(self, changes: Sequence[Change]) -> tuple[str, str]:
         """A measured commit before all of them, and one after."""
         ends = [commit for change in changes for commit in (change.previous_commit, change.commit)]
@@ -151,10 +146,8 @@ class Catalogue:
             run_ids=list(history.runs),
             good=np.count_nonzero(~np.isnan(history.values), axis=1),
             events=[event._replace(row=int(positions[event.row])) for event in events],
-            deviation=np.full(len(positions), np.nan),
         )
         self.machines[history.machine].append(testbed)
-        deviations = np.full(history.values.shape[::-1], np.nan)
         # A column's items lie far apart in memory, and a row's do not.
         tables = history.values, history.failed, history.skipped, history.calls
         by_column = zip(history.columns, *(table.T.copy() for table in tables), strict=True)
@@ -174,14 +167,9 @@ class Catalogue:
                 band=fit_band(positions, rows, values, level_changes[column]),
                 last_run=int(history.run_ids[rows[-1], column]) if rows.size else None,
             )
-            # Counts and sizes that never vary say nothing about the machine.
-            if series.band.noise:
-                deviations[column, rows] = values / series.band.level_at(series.positions)
             self.benchmarks[case.benchmark].append(series)
             testbed.series.append(series)
             self._by_id[series.id, case.unit] = series
-        if history.columns:
-            testbed.deviation = column_medians(deviations)
 
     def finish(self, report: Changes, activity: Activity) -> None:
         for change in (*report.changes, *report.drifts):

@@ -1,12 +1,13 @@
 """Small charts as SVG paths, which pages draw without any library."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from perfwatch.dashboard.series import Series
 from perfwatch.history.common_noise import column_medians
-from perfwatch.history.ranks import Array, median
+from perfwatch.history.ranks import Array
 
 WIDTH, HEIGHT = 120, 28
 MAX_POINTS = 40
@@ -27,16 +28,26 @@ def latest(series: Series) -> Sparkline:
     return Sparkline(_path(_heights(series.values[-MAX_POINTS:])))
 
 
-def around(series: Series, before: int, after: int) -> Sparkline:
-    """The values on both sides of a change, which lies between these two positions."""
-    first, last = series.positions.searchsorted([before, after]).tolist()
-    extent = max(MAX_POINTS, last - first) // 2
-    start, end = max(0, first + 1 - extent), min(last + extent, series.values.size)
-    levels = series.band.level_at(np.array([before, after], np.int32))
-    heights = _heights(np.concatenate([_thinned(series.values[start:end]), levels]))
-    left, right = (WIDTH * (at - start) // max(end - start - 1, 1) for at in (first, last))
-    step = f"M0 {heights[-2]}H{left}L{right} {heights[-1]}H{WIDTH}"
-    return Sparkline(_path(heights[:-2]), step)
+class Window(NamedTuple):
+    """The values on both sides of a change, which lies between `first` and `last` of them."""
+
+    values: Array
+    first: int
+    last: int
+
+    @classmethod
+    def of(cls, series: Series, before: int, after: int) -> "Window":
+        first, last = series.positions.searchsorted([before, after]).tolist()
+        extent = max(MAX_POINTS, last - first) // 2
+        start = max(0, first + 1 - extent)
+        return cls(series.values[start : last + extent], first - start, last - start)
+
+    def sparkline(self, before: float, after: float) -> Sparkline:
+        """With the change's two levels."""
+        heights = _heights(np.append(_thinned(self.values), (before, after)))
+        left, right = (WIDTH * at // max(self.values.size - 1, 1) for at in (self.first, self.last))
+        step = f"M0 {heights[-2]}H{left}L{right} {heights[-1]}H{WIDTH}"
+        return Sparkline(_path(heights[:-2]), step)
 
 
 def _thinned(values: Array) -> Array:
@@ -52,14 +63,20 @@ def _heights(values: Array) -> list[int]:
     if not values.size:
         return []
     # Scaled first, so that no difference can overflow.
-    values = values / (np.abs(values).max() or 1.0)
-    low, high = float(values.min()), float(values.max())
-    span = max(high - low, MIN_SPAN * abs(median(values))) or 1.0
-    ys = HEIGHT / 2 - (HEIGHT - 4) * (values - (low + high) / 2) / span
-    return list(map(round, ys.tolist()))
+    ordered = np.sort(values)
+    low, high = ordered.item(0), ordered.item(-1)
+    scale = max(-low, high) or 1.0
+    low, high, middle = low / scale, high / scale, ordered.item(len(values) // 2) / scale
+    span = max(high - low, MIN_SPAN * abs(middle)) or 1.0
+    ys = HEIGHT / 2 - (values / scale - (low + high) / 2) * ((HEIGHT - 4) / span)
+    return list(ys.round().astype(int).tolist())
 
 
 def _path(heights: list[int]) -> str:
     heights = heights * 2 if len(heights) == 1 else heights
-    points = [f"{index * WIDTH // (len(heights) - 1)} {y}" for index, y in enumerate(heights)]
-    return f"M{' '.join(points)}" if points else ""
+    return _outline(len(heights)).format(*heights) if heights else ""
+
+
+@cache
+def _outline(points: int) -> str:
+    return "M" + " ".join(f"{index * WIDTH // (points - 1)} {{}}" for index in range(points))

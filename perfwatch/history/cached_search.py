@@ -28,7 +28,7 @@ def search_all(
     """Each with its changes. Most testbeds have no new run, and theirs are in the cache."""
 
     def start(history: History) -> tuple[History, Callable[[], bytes]]:
-        values = hashlib.sha256(history.values.tobytes()).digest()
+        values = hashlib.sha256(history.values.data).digest()
         inputs = code_digest(), values, [column.unit for column in history.columns]
         if kept := cache.read(f"level changes {history.testbed}", inputs):
             return history, lambda: kept

@@ -17,22 +17,20 @@ from perfwatch.history.paired_evidence import with_paired_evidence
 from perfwatch.model import Change, Changes, Edit, Incident, Row, SeriesId, State
 from perfwatch.model.history import Commit, History
 from perfwatch.project.config import Config
-from perfwatch.project.parallel import Submit, one_blas_thread, workers
+from perfwatch.project.parallel import one_blas_thread, workers
 from perfwatch.store.published import Published, criteria_of
 from perfwatch.store.reader import paired_rows, unnamed_pairs
 from perfwatch.store.stores import Store
 
-# Fewer are searched and rendered in the time that a worker takes to start.
+# Fewer are searched in the time that a worker takes to start.
 RUNS_FOR_A_WORKER = 50
 
 
-@one_blas_thread()
 def find_changes(store: Store) -> Changes:
     """As if nothing had been published."""
     search = ChangeSearch(store, store.project.config)
-    with workers(search.most_workers) as submit:
-        for _ in search.search(submit):
-            pass
+    for _ in search.search():
+        pass
     return search.finish(Published())
 
 
@@ -46,7 +44,6 @@ class ChangeSearch:
     def __init__(self, store: Store, config: Config) -> None:
         connection, self._histories = store.connection, store.sides.histories
         self.timeline = timeline = store.sides.timeline
-        self.most_workers = len(timeline.runs) // RUNS_FOR_A_WORKER
         self._config, self._cache = config, store.cache
         self._describe = cache(timeline.describe)
         self.commits = [self._describe(commit) for commit in timeline.commits()]
@@ -62,11 +59,14 @@ class ChangeSearch:
         # By the id of each incident that stands: the commit and the pattern that accept it.
         self.ways_to_accept: dict[str, tuple[str, str | None]] = {}
 
-    def search(self, submit: Submit) -> Iterator[tuple[History, list[list[LevelChange]]]]:
+    def search(self) -> Iterator[tuple[History, list[list[LevelChange]]]]:
         """Each history with every level change of each column, those under the threshold too."""
-        for history, found in search_all(self._histories, self._cache, submit):
-            self._note(history)
-            yield history, self._finder.add(history, found)
+        runs = self.timeline.runs.values()
+        most = min(len(runs) // RUNS_FOR_A_WORKER, len({run.testbed for run in runs}))
+        with one_blas_thread(), workers(most) as submit:
+            for history, found in search_all(self._histories, self._cache, submit):
+                self._note(history)
+                yield history, self._finder.add(history, found)
 
     def _note(self, history: History) -> None:
         self._longest = max(self._longest, len(history.commits))

@@ -41,7 +41,14 @@ class Events:
         self.rows = lru_cache(1)(
             lambda column: np.flatnonzero(~np.isnan(history.values[:, column]))
         )
-        # Series that step together mostly have the same runs around them.
+        # Most runs have the same facts and packages, so one answer serves most steps.
+        first: dict[object, int] = {}
+        self._first_alike = {
+            run_id: first.setdefault(
+                (*map(run.facts.get, _FACT_CAUSES), *run.packages.items()), run_id
+            )
+            for run_id, run in history.runs.items()
+        }
         self._of_runs = cache(
             lambda ids, positions: next(
                 _run_events([history.runs[i] for i in ids], positions), None
@@ -61,7 +68,8 @@ class Events:
         )
         edits = _edits(history.versions[rows, column].tolist(), positions)
         found = next(chain(edits, _timing_events(numbers, values, positions)), None)
-        found = found or self._of_runs(tuple(history.run_ids[rows, column].tolist()), positions)
+        runs = map(self._first_alike.__getitem__, history.run_ids[rows, column].tolist())
+        found = found or self._of_runs(tuple(runs), positions)
         return Event(found[0], found[1], int(rows[found[2]])) if found else None
 
 
@@ -85,6 +93,8 @@ def _timing_events(
     numbers: Sequence[float], values: Sequence[float], positions: range
 ) -> Iterator[tuple[Cause, str, int]]:
     """Where fewer or more calls make a sample, and not because calibration followed the speed."""
+    if not max(numbers) or max(numbers) < NOTABLE_NUMBER_FACTOR * min(numbers):
+        return
     for position in positions:
         fewer, more = sorted((position - 1, position), key=lambda at: numbers[at])
         # At one call a sample, a slow benchmark overshoots the set time. It never falls short.

@@ -16,7 +16,7 @@ from perfwatch.history.candidates import SHORTEST_LEVEL, SLACK
 from perfwatch.history.common_noise import CommonNoise
 from perfwatch.history.ranks import Array
 from perfwatch.history.steps import StepFit
-from perfwatch.history.stretches import Indices, Mask, gather, medians, padded
+from perfwatch.history.stretches import Indices, Mask, gather, medians
 
 BLOCK = 128
 # The commits after the last block are settled up to a multiple of this, until they fill a block.
@@ -63,9 +63,12 @@ class Values:
         self.width = len(logs) + 1
         self.first = np.arange(logs.shape[1]) * self.width
         self.end = self.first + self.is_known.sum(axis=0)
-        table = np.full((logs.shape[1], self.width), np.nan)
-        table[np.arange(self.width) < (self.end - self.first)[:, None]] = logs.T[self.is_known.T]
-        self.measured = padded(table)
+        self.measured = np.full((logs.shape[1] + 1) * self.width + 1, np.nan)  # it is `padded`
+        table = self.measured[: logs.shape[1] * self.width].reshape(-1, self.width)
+        table[:, :-1] = logs.T
+        for column in np.flatnonzero(self.end - self.first < len(logs)).tolist():
+            known = table[column, ~np.isnan(table[column])]
+            table[column, : known.size], table[column, known.size :] = known, np.nan
         self.cleaned = self.measured.copy()
         self.weights = np.ones(len(self.measured), np.float32)
         self.rows = np.zeros(len(self.measured), np.int32)  # of the table

@@ -20,7 +20,6 @@ from perfwatch.model.history import History
 from perfwatch.model.ratios import log_threshold
 from perfwatch.model.text import listed
 from perfwatch.project.config import Config
-from perfwatch.project.parallel import one_blas_thread, workers
 from perfwatch.project.renaming import current_key, on_current_machine
 from perfwatch.store.stores import Store
 
@@ -35,7 +34,6 @@ class TwoCommits:
     def __init__(self, store: Store, config: Config) -> None:
         self._store, self._sides, self._config = store, store.sides, config
 
-    @one_blas_thread()
     def candidate(self, base: SideRuns, head: SideRuns) -> Candidate | None:
         """None unless both are commits of main, and some testbed has a result between them."""
         if base.runs or head.runs:
@@ -54,23 +52,22 @@ class TwoCommits:
         left_out: dict[str, list[Testbed]] = defaultdict(list)
         notes: list[str] = []
         stand_ins = False
-        with workers(search.most_workers) as submit:
-            for history, level_changes in search.search(submit):
-                positions = np.array([at[commit] for commit in history.commits], np.int32)
-                rows = [bisect_right(positions.tolist(), end) - 1 for end in ends]
-                if min(rows) < 0 or rows[0] == rows[1]:
-                    why = "between the two" if min(rows) >= 0 else "up to the earlier side"
-                    left_out[why].append(history.testbed)
-                    continue
-                stand_ins |= positions[rows].tolist() != ends
-                last = [_last_rows(history, row) for row in rows]
-                is_same = last[0] == last[1]
-                for own, row, by_column in zip(runs, rows, last, strict=True):
-                    stand_ins |= bool((by_column != row)[~is_same].any())
-                    own += self._runs(history, row, np.where(is_same, -1, by_column), stored)
-                if is_same.any():
-                    notes.append(_rows_left_out(history, np.flatnonzero(is_same)))
-                asked |= self._courses(history, positions, level_changes, last)
+        for history, level_changes in search.search():
+            positions = np.array([at[commit] for commit in history.commits], np.int32)
+            rows = [bisect_right(positions.tolist(), end) - 1 for end in ends]
+            if min(rows) < 0 or rows[0] == rows[1]:
+                why = "between the two" if min(rows) >= 0 else "up to the earlier side"
+                left_out[why].append(history.testbed)
+                continue
+            stand_ins |= positions[rows].tolist() != ends
+            last = [_last_rows(history, row) for row in rows]
+            is_same = last[0] == last[1]
+            for own, row, by_column in zip(runs, rows, last, strict=True):
+                stand_ins |= bool((by_column != row)[~is_same].any())
+                own += self._runs(history, row, np.where(is_same, -1, by_column), stored)
+            if is_same.any():
+                notes.append(_rows_left_out(history, np.flatnonzero(is_same)))
+            asked |= self._courses(history, positions, level_changes, last)
         if not (runs[0] and runs[1]):
             return None
         moves = moves_by_series(search.finish(self._store.published()), at)

@@ -131,7 +131,9 @@ def as_of_today(change: Change) -> Change:
 
 
 def size(change: Change) -> str:
-    return wording.format_change(as_row(change))
+    if change.ratio is None:
+        return wording.format_change(as_row(change))
+    return wording.format_factor(change.ratio, change.unit)
 
 
 def size_now(change: Change) -> str:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 _NOT_SHOWABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _PARAMETER = re.compile(r"(\((?=\w+=)|, (?=\w+=)|\)(?: \[.*\])?$)")
@@ -25,7 +25,7 @@ def one_line(text: str, limit: int) -> str:
 
 def breakable(name: str) -> Markup:
     """For HTML: a long name wraps between its words."""
-    return Markup("<wbr>").join(_BREAK.split(name))
+    return Markup(_BREAK.sub("<wbr>", escape(name)))
 
 
 def without_shared_params(names: Iterable[str], limit: int) -> dict[str, str]:

@@ -108,13 +108,16 @@ def format_ratio(ratio: float) -> str:
 
 
 def format_change(row: Row | Total) -> str:
-    """A factor says which way it goes, or it would read like a speed-up."""
     if row.ratio is None:
         return _change_at_zero(row)
-    if row.ratio < 2:
-        return format_ratio(row.ratio)
-    unit = row.unit if isinstance(row, Row) else SECONDS
-    return f"{format_ratio(row.ratio)} {'slower' if unit == SECONDS else 'higher'}"
+    return format_factor(row.ratio, row.unit if isinstance(row, Row) else SECONDS)
+
+
+def format_factor(ratio: float, unit: str) -> str:
+    """A factor says which way it goes, or it would read like a speed-up."""
+    if ratio < 2:
+        return format_ratio(ratio)
+    return f"{format_ratio(ratio)} {'slower' if unit == SECONDS else 'higher'}"
 
 
 def _change_at_zero(row: Row | Total) -> str:

@@ -132,7 +132,7 @@ def _cells(stored: Any, layouts: dict[int, Cells]) -> Cells:
     cells["values"] = np.frombuffer(stored.values, "<f8") if stored.values else np.nan
     for name in ("numbers", "calls"):
         if blob := getattr(stored, name):
-            cells[name] = np.frombuffer(blob, "<i8").clip(0)
+            cells[name] = np.maximum(np.frombuffer(blob, "<i8"), 0)
     return cells
 
 

@@ -2,8 +2,9 @@
 // A position counts main's measured commits.
 "use strict";
 
-function unpack(points) {
-  const text = atob(points.values);
+// Values are little-endian doubles in base 64.
+function unpack(points, older = "") {
+  const text = atob(older) + atob(points.values);
   const bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
   const doubles = new DataView(bytes.buffer);
@@ -16,8 +17,8 @@ function unpack(points) {
 }
 
 async function withValues(series) {
-  const file = await perfwatch.load(series.file);
-  if (!series.values) Object.assign(series, unpack(file[series.slot]));
+  const files = await Promise.all(series.files.map((path) => perfwatch.load(path)));
+  if (!series.values) Object.assign(series, unpack(...files.map((file) => file[series.slot])));
   return series;
 }
 

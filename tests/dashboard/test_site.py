@@ -395,6 +395,38 @@ def test_publishing_again_writes_only_what_has_changed(local, make):
     assert (step.stat().st_ino, benchmark.read_text()) == (before, text)
 
 
+def test_a_site_that_grew_run_by_run_is_the_same_as_a_fresh_one(local, make, write, monkeypatch):
+    def files(folder):
+        perfwatch.publish(folder)
+        found = {path.relative_to(folder): text for path, text in snapshot(folder).items()}
+        return {path: found[path] for path in found if path.stem not in times}
+
+    def rendered_anew():
+        before = {path: path.stat().st_ino for path in snapshot()}
+        assert files("site") == files("fresh")
+        shutil.rmtree("fresh")
+        return {path for path in snapshot() if path.stat().st_ino != before.get(path)}
+
+    times = ".perfwatch-site", "regressions"
+    monkeypatch.setattr("perfwatch.dashboard.benchmarks.BLOCK", 16)
+    runs = make.runs({"a": levels(1, 2, 2, 2, 2, 2, 1), "b": levels(1, 1, 1, 1, 1, 3, 3)}, noise=0)
+    local.add(*runs[:3], *runs[4:18])
+    perfwatch.publish("site")
+    page = Path("site", addresses.incident_page(perfwatch.changes().incidents[0].id))
+    local.add(*runs[18:35])
+    assert page in rendered_anew()  # its small chart has grown
+    local.add(runs[35])
+    changed = rendered_anew()
+    series = [Page(addresses.benchmark_page(name)).data["series"][0] for name in "ab"]
+    assert {page, *(Path("site", one["files"][1]) for one in series)}.isdisjoint(changed)
+    for added in (runs[3:4], runs[36:], [make.run(55, machine="other")]):
+        local.add(*added)
+        assert page in rendered_anew()
+    for settings in ('[[accepted]]\ncommit = "{}"\nreason = "exact"', 'reference = "x=y"'):
+        write("perfwatch.toml", settings.format(make.commit(8)).encode())
+        assert page in rendered_anew()
+
+
 def test_a_step_that_moves_keeps_its_feed_entry_and_its_page(store, make):
     runs = make.runs({"a": levels(1, 2)})
     store.add(*runs[:8], *runs[10:])

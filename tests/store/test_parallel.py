@@ -123,7 +123,7 @@ def test_database_and_site_are_the_same_on_one_core_and_on_two(asv_file, write, 
         return (lines, files), int(processes)
 
     alone, none = build(1, "fork")
-    # Two read, two search, and two render.
-    assert none == 0 and build(2, method) == (alone, 6)
+    # Two read, and two search.
+    assert none == 0 and build(2, method) == (alone, 4)
     assert f"runs={runs}" in alone[0][0] and "cut.json: not valid JSON" in alone[0][0]
     assert b"2 open regressions" in alone[1]["badge.svg"]
