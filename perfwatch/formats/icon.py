@@ -26,6 +26,8 @@ TIME_COLUMNS = ("total max (s)", "total max", "total (s)", "t_total", "total")
 MOST_OPEN_TABLES = 64
 # The rule under a table is as wide as its header, give or take the padding.
 RULE_SLACK = 12
+# Intel's Fortran breaks a line after this many characters, and starts each piece with a blank.
+PIECE = 79
 
 _HEADER = re.compile(r"(?<!\S)name[ \t]++(?=# ?calls\b)")
 # CI jobs colour their logs, and a copy from a browser has other spaces.
@@ -35,6 +37,7 @@ _RANGE = re.compile(r"(\d{1,9})(?: *- *(\d{1,9}))?")
 _RULE = re.compile(r"(?<!\S)-{20,}+\s*$")
 # As srun and mpiexec put it before a line.
 _RANK = re.compile(r"(?:^|(?<=\s))(?:\d{1,6}:(?=\s)|\[(?:\d+,)?\d{1,6}\])")
+_ROW_START = re.compile(r"\s*+(L\s++)?[A-Za-z_].*?\s\d++\s++[\d.]++[hms]")
 _DECIMALS = re.compile(r"\d*\.(\d+)s?")
 
 
@@ -135,7 +138,7 @@ def _tables(text: str) -> list[_Table]:
     unfinished: deque[_Table] = deque(maxlen=MOST_OPEN_TABLES)  # the latest first
     titles: dict[str | None, list[int]] = {}  # by the rank that printed them: counts of ranks
     is_row, last_row, last_rule = False, 0, 0
-    for number, line in enumerate(lines := text.splitlines(), start=1):
+    for number, line in enumerate(lines := _unwrapped(text.splitlines()), start=1):
         if "Timer report" in line and (title := _TITLE.search(line)):
             titles.setdefault(_rank(line), []).append(_count(title[1] or "0"))
         elif "calls" in line and _HEADER.search(line):
@@ -161,6 +164,34 @@ def _tables(text: str) -> list[_Table]:
             "write it again or remove it"
         )
     return tables
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """Each header, row and rule whole, in the place of its first piece."""
+    name = next(filter(None, (_HEADER.search(line) for line in lines if "calls" in line)), None)
+    if not name or "total max" in name.string or len(name.string.rstrip()) - name.start() > PIECE:
+        return lines
+    before = name.string[: name.start()]
+    blanks = len(before) - len(before.rstrip())
+    prefix = re.compile(rf"(?:\s*+\S++){{{len(before.split())}}}\s{{0,{blanks}}}")
+    pieces: list[list[str]] = []
+    latest: dict[str | None, tuple[list[str], bool]] = {}  # by rank; and whether it is a rule
+    for line in lines:
+        start = found.end() if (found := prefix.match(line)) else len(line)
+        rank, piece = _rank(line[:start]), line[start:].ljust(PIECE)
+        is_rule = not piece.strip("- ")
+        is_first = _HEADER.match(piece) or _ROW_START.match(piece)
+        earlier, follows_rule = latest.pop(rank, ([], False))
+        is_text = not piece.strip() or "Timer report" in piece
+        if earlier and is_rule == follows_rule and not (is_first or is_text):
+            earlier.append(piece)
+            latest[rank] = earlier, is_rule
+            pieces.append([])
+        else:
+            pieces.append([line[:start], piece])
+            if is_first or (is_rule and not is_text):
+                latest[rank] = pieces[-1], is_rule
+    return ["".join(one) for one in pieces]
 
 
 def _rank(line: str) -> str | None:

@@ -6,7 +6,7 @@ import math
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
@@ -21,14 +21,19 @@ DELIMITERS = ",;\t|"
 # A title and notes may stand above the header.
 MOST_LINES_ABOVE, MOST_CHARACTERS_ABOVE = 50, 2**16
 # A heading means a column if it has only these words, beside a unit.
-_TIME = "total time times elapsed duration wall clock walltime runtime inclusive value in"
+_TIME = "total time times elapsed duration wall clock walltime runtime real inclusive value in"
 _HEADINGS = {
-    "name": "name timer benchmark kernel region routine function section",
+    "name": "name timer benchmark kernel stencil region routine function section",
     "calls": "calls call count ncalls instances num number n of",
     "parent": "parent name timer",
     "unit": "unit units time",
 }
-_PER_CALL = {"mean", "avg", "average", "per", "call"}
+_PER_CALL = {"mean", "avg", "average", "median", "per", "call"}
+_PROCESSORS = {"cpu", "gpu", "device"}
+# A time that is headed so counts only where there is no other.
+_LAST_CHOICE = {"median", *_PROCESSORS}
+# A spreadsheet saves its sum with the digits that it shows.
+SUM_TOLERANCE = 1e-4
 _WORD = re.compile(r"%|[A-Z]?[a-zµμ]+|[A-Z]+(?![a-z])")
 _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "null", "none")
 _NUMBER = re.compile(r"\d(?:[\d.,'\u2019]|\s(?=\d{3}(?!\d)))*+")
@@ -78,6 +83,8 @@ def read(text: str, unit: str | None) -> Run:
                 "parent of its own, and write a file for each run or rank"
             )
         timers[path] = _result(line, header, mark, unit)
+    if _ends_in_column_sum(timers, header):
+        timers.popitem()
     return Run(
         source="csv",
         machine=UNKNOWN_MACHINE,
@@ -85,6 +92,19 @@ def read(text: str, unit: str | None) -> Run:
         results=tuple(as_tree(timers)),
         timers_may_nest="parent" not in header.columns,
     )
+
+
+def _ends_in_column_sum(timers: Mapping[TimerPath, Result], header: _Header) -> bool:
+    """That is no total where timers contain each other, or where the times are of one call."""
+    *others, last = timers
+    is_named = len(last) == 1 and last[0].lower() in ("total", "sum")
+    if not is_named or not (header.is_per_call or any(path[1:] for path in others)):
+        return False
+    *cells, cell = (
+        (one.value or 0) * (1 if header.is_per_call else one.calls or 1) for one in timers.values()
+    )
+    is_parent = any(path[0] == last[0] for path in others)
+    return not is_parent and math.isclose(cell, sum(cells), rel_tol=SUM_TOLERANCE)
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -115,15 +135,21 @@ def _header(line: int, delimiter: str, cells: list[str]) -> _Header | None:
         if re.search(r"(?i)[(\[]min[)\]]", cell):
             stated.add("min")
         rest = words - stated - set(_TIME.split())
-        if words and len(stated) < 2 and rest <= _PER_CALL and rest != {"call"}:
-            times.append((bool(rest), "total" not in words, index, min(stated, default=None)))
+        is_time = rest <= _PER_CALL | _LAST_CHOICE and rest != {"call"}
+        if is_time and words - _PROCESSORS and len(stated) < 2:
+            order = bool(rest & _LAST_CHOICE), bool(rest & _PER_CALL), "total" not in words
+            times.append((*order, index, min(stated, default=None)))
             continue
         kinds = [kind for kind, known in _HEADINGS.items() if words and words <= set(known.split())]
         if kinds and ("name" in words or kinds[0] not in columns):
             columns[kinds[0]] = index
     if "name" not in columns or not times:
         return None
-    is_per_call, _, columns["time"], unit = min(times)
+    is_last_choice, is_per_call, _, columns["time"], unit = min(times)
+    if is_last_choice and times[1:]:
+        raise InputError(
+            f"line {line} has several times; head the one that is to be judged as 'time (ms)'"
+        )
     return _Header(line, delimiter, cells, columns, unit, is_per_call)
 
 
@@ -133,7 +159,8 @@ def _lines(text: str, header: _Header) -> Iterator[_Line]:
         filled = [cell for cell in cells if cell]
         if number <= header.line or cells == header.cells:
             continue
-        if not filled or filled[0].startswith("#") or (follows_a_gap and len(filled) == 1):
+        is_comment = bool(filled) and filled[0].startswith("#") and filled[0] != "#N/A"
+        if not filled or is_comment or (follows_a_gap and len(filled) == 1):
             follows_a_gap = True  # a comment, or a note below the table
             continue
         follows_a_gap = False

@@ -87,7 +87,18 @@ def test_a_timer_is_its_slowest_ranks_total_in_one_ranks_calls(read):
     }
 
 
+def wrapped(lines, prefix=""):
+    return [
+        f"{prefix} {line[at : at + 79]}" for line in lines for at in range(1, max(len(line), 2), 79)
+    ]
+
+
 PRINTED = {
+    "wrapped by Intel's Fortran": wrapped(table(LOOP)),
+    "wrapped, with a rank": [line.rstrip() for line in wrapped(table(LOOP), " 0:")],
+    "wrapped, beside another rank": [
+        x for line in wrapped(table(LOOP), " 0:") for x in (line, " 3:  1.5 hPa")
+    ],
     "a count of ranks": table(LOOP, (*COLUMNS, "# PEs"), "Timer report, ranks 0-63"),
     "older headings": table(LOOP, ("t_avg", "max r", "total max", "total max r")),
     "no title": table(LOOP, title=""),
@@ -158,6 +169,7 @@ def test_times_with_their_units(text, seconds):
         (b"a,b\n1,2\n", r"known format.*'name,time \(ms\)'"),
         (b"name,time\na,1\n", "line 2: the time has no unit"),
         (b"name,time (s)\n", "no timers"),
+        (b"name,cpu time (s),gpu time (s)\na,1,2\n", "line 1 has several times"),
         (b"name,time (s)\na,1\nb\n", "line 3 has no time"),
         (b"name,time (s)\n,1\n", "line 2 has no name"),
         (b"name,time (s)\na,fast\n", "line 2: 'fast' is no time"),
@@ -194,6 +206,9 @@ def test_a_bad_table_is_refused_with_its_cause(local, write, content, cause):
         "Time (%),TotalDurationNs,Calls,Min (ns),Name,Parent\n"
         "9,1.5e9,10,1,step,\n1,250500000,2000,1,halo,step",
         "name,mean (s),calls,parent\nhalo,0.00012525,2000,step\nstep,0:00:00.15,10,\n",
+        "parent,stencil,GPU time (s),calls,GPU\n#N/A,step,1.5,10,0\nstep,halo,0.2505,2000\n",
+        "name,median (s),time (s),calls,parent\nstep,9,1.5,10,\nhalo,9,0.2505,2000,step\n",
+        "name,time (s),calls,parent\nstep,1.5,10,\nhalo,0.2505,2000,step\nTotal,1.7505,2010,\n",
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
