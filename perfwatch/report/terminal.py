@@ -115,11 +115,14 @@ def _cells(row: Row) -> tuple[str, ...]:
 def _unmatched(comparison: Comparison) -> Iterator[str]:
     if own := [one for one in comparison.unmatched if not one.in_reference]:
         yield "\nWithout a reference:"
-    for one in own:
-        yield f"  {one.name}"
-        if one.nearest:
-            yield f"      nearest: {', '.join(one.nearest)}"
+    for one in (one for one in own if one.nearest):
+        yield f"  {one.name}\n      nearest: {', '.join(one.nearest)}"
+    yield from _paragraph([one.name for one in own if not one.nearest])
     if theirs := [one.name for one in comparison.unmatched if one.in_reference]:
         yield "\nOnly in the reference:"
-        lines = textwrap.wrap(", ".join(theirs), WIDTH - 2, break_long_words=False)
-        yield from (f"  {line}" for line in lines)
+    yield from _paragraph(theirs)
+
+
+def _paragraph(names: Sequence[str]) -> Iterator[str]:
+    lines = textwrap.wrap(", ".join(names), WIDTH - 2, break_long_words=False)
+    return (f"  {line}" for line in lines)

@@ -57,6 +57,24 @@ def test_an_edit_of_a_module_that_the_build_imports_is_built(project, tmp_path):
     assert (row.base, row.head) == (1, pytest.approx(7))
 
 
+def test_the_next_run_lists_only_what_it_needs_and_still_sees_new_rows(pair):
+    def run():
+        before = len(pair.log())
+        rows = pair.rows(uncommitted=True, bench="size")
+        return sorted(rows), sorted(side for side, _, _ in pair.log()[before:])
+
+    suite = "import app\nparams = app.SIZES\ndef track_size(n): return n"
+    other = "import lib\nlib.log('imported')\ndef track_other(): return 1"
+    pair.write(suite, base_files={"benchmarks/other.py": other, "src/app.py": "SIZES = [1]"})
+
+    assert run() == (["track_size(param1=1)"], ["base", "head"])
+    assert run() == (["track_size(param1=1)"], [])
+    (pair.path / "src/app.py").write_text("SIZES = [1, 20]")
+    assert run()[0] == ["track_size(param1=1)", "track_size(param1=20)"]
+    (pair.path / "benchmarks/other.py").write_text(other.replace("_other", "_size_too"))
+    assert "other.track_size_too" in run()[0]
+
+
 @pytest.mark.long
 def test_two_environments_on_one_commit_are_named_by_what_differs(
     project, tmp_path, monkeypatch, cli

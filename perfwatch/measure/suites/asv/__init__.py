@@ -36,6 +36,8 @@ class AsvSuite(Suite):
         # One suite for every commit of a history, as under asv: it compares like with like.
         root, found = _folder(session, head if base else None), list[RowState]()
         partners = matching_bases(head.environments, base[0].environments if base else [])
+        # That could miss a row that only head's code adds, which a stored run must have.
+        narrowing = session.request.patterns if session.request.uncommitted else []
         session.progress.say("Finding the benchmarks")
         for environment, partner in zip(head.environments, partners, strict=True):
             # Under head's name, so that a moved pin gives one row and not two.
@@ -44,7 +46,7 @@ class AsvSuite(Suite):
             after = AsvRunner(head, environment, session.config, cleanup)
             self._runners.append((*before, after))
             if partner:
-                found += plan.plan_pair(before[0], after, root)
+                found += plan.plan_pair(before[0], after, root, narrowing)
             else:
                 found += plan.plan_one(after, after.discover(root))
         self.rows = plan.select(found, session.request.patterns)

@@ -1,7 +1,7 @@
 """What a suite holds, as asv's discovery sees it. A module that fails costs only its own rows."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -35,7 +35,7 @@ class Benchmark(cases.Benchmark):
 
 def _benchmark(found: Definition) -> Benchmark:
     kind, warms_up = found["kind"].removesuffix("Benchmark"), found["warms_up"]
-    module, owner, _ = found["location"]
+    module, owner, function = found["location"]
     # Peak memory needs a process of its own; so may whatever `track_` reads, and a first call.
     is_first_call = not warms_up and found["repeat"] == 1
     obstacle = "it runs in an interpreter of its own" if kind == "Timeraw" else None
@@ -54,7 +54,7 @@ def _benchmark(found: Definition) -> Benchmark:
         and kind not in ("Time", "Timeraw", "Mem", "PeakMem"),
         runs_elsewhere=kind == "Timeraw",
         why_no_profile=obstacle,
-        location=found["location"],
+        location=(module, owner, function),
         is_call=kind == "Time",
         param_names=tuple(map(str, found["param_names"])),
         axes=tuple(map(tuple, found["axes"])),
@@ -106,6 +106,16 @@ class Listing:
             values = tuple((axes[n][i], i, len(axes[n])) for n, i in enumerate(positions))
             yield Case(self.root, benchmark, params, values)
 
+    def only(self, modules: Collection[str]) -> "Listing":
+        found = {name: one for name, one in self.benchmarks.items() if one.location[0] in modules}
+        # A class that fails is named after its module.
+        errors = {
+            name: error
+            for name, error in self.errors.items()
+            if name in modules or name.rpartition(".")[0] in modules
+        }
+        return Listing(self.root, found, errors)
+
     def error_behind(self, benchmark: Benchmark) -> str | None:
         """The failed import that would have hidden `benchmark` in this suite."""
         path = ".".join(filter(None, benchmark.location))
@@ -120,8 +130,11 @@ class Listing:
             self.benchmarks[name] = replace(self.benchmarks[name], unstable_axes=unstable)
 
 
-def discover(interpreter: Interpreter, root: Path, compile_timeout: float) -> Listing:
-    listing, pending = Listing(root), [""]
+def discover(
+    interpreter: Interpreter, root: Path, compile_timeout: float, modules: Collection[str] = ()
+) -> Listing:
+    """Of these `modules`, or else of all."""
+    listing, pending = Listing(root), sorted(modules) or [""]
     timeouts = Timeouts(IMPORT_SECONDS, compile_timeout, compile_timeout)
     while pending:
         with WorkerProcess(interpreter, root) as worker:
@@ -134,7 +147,7 @@ def discover(interpreter: Interpreter, root: Path, compile_timeout: float) -> Li
                 except FailedError as error:
                     listing.errors[module] = str(error)
                     continue
-                pending += reply["modules"]
+                pending += [] if modules else reply["modules"]
                 listing.errors |= reply["errors"]
                 for benchmark in map(_benchmark, reply["benchmarks"]):
                     listing.benchmarks.setdefault(benchmark.name, benchmark)

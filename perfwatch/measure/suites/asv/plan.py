@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import cast
 
-from perfwatch.measure.build.dependencies import digest
 from perfwatch.measure.engine.state import EDITED, RowState, SideState
 from perfwatch.measure.suites.asv.listing import Benchmark, Case, Listing
+from perfwatch.measure.suites.asv.record import ListingRecord
 from perfwatch.measure.suites.asv.runner import AsvRunner
 from perfwatch.model import Status
 from perfwatch.model.errors import InputError
 from perfwatch.project.config import matches
-from perfwatch.project.files import write_atomically
 
 _NOWHERE = ("", None, "")
 
@@ -23,12 +22,24 @@ def plan_one(runner: AsvRunner, listing: Listing) -> list[RowState]:
     return _in_order(rows)
 
 
-def plan_pair(base: AsvRunner, head: AsvRunner, suite: Path) -> list[RowState]:
-    """Head's suite runs on both sides, as under asv. Base's own says what is new or removed."""
-    # A suite that is kept outside the repository is that of every commit.
-    predates_suite = base.build.suite is None and head.build.suite is not None
-    ours = head.discover(suite)
-    theirs = Listing(suite) if predates_suite else _listing_of_base(base, ours)
+def plan_pair(
+    base: AsvRunner, head: AsvRunner, suite: Path, patterns: Sequence[re.Pattern[str]] = ()
+) -> list[RowState]:
+    """Head's suite runs on both sides, as under asv. Base's own says what is new or removed.
+
+    With `patterns`, modules in which they matched nothing last time may be left out.
+    """
+    record = ListingRecord(base, head, suite)
+    theirs, ours = record.read() or (None, None)
+    modules = _matching_modules([theirs, ours], patterns) if theirs and ours else ()
+    if theirs and ours and modules and head.discover(suite, modules) == ours.only(modules):
+        return pair_up(base, head, theirs.only(modules), ours.only(modules))
+    before, ours = ours, head.discover(suite)
+    if theirs is None or ours != before:
+        # A suite that is kept outside the repository is that of every commit.
+        predates_suite = base.build.suite is None and head.build.suite is not None
+        theirs = Listing(suite) if predates_suite else base.discover(base.build.suite or suite)
+        record.write(theirs, ours)
     if theirs.cases().keys() != ours.cases().keys():
         again = head.discover(suite)
         for listing in (theirs, ours):
@@ -36,20 +47,15 @@ def plan_pair(base: AsvRunner, head: AsvRunner, suite: Path) -> list[RowState]:
     return pair_up(base, head, theirs, ours)
 
 
-def _listing_of_base(base: AsvRunner, ours: Listing) -> Listing:
-    """It costs an import of the whole suite, unless this build has listed the same before."""
-    root = base.build.suite or ours.root
-    record = base.build.folder / f"listed-{digest(base.environment)}"
+def _matching_modules(listings: Sequence[Listing], patterns: Sequence[re.Pattern[str]]) -> set[str]:
+    cases = (case for listing in listings for case in listing.cases().values() if patterns)
+    return {case.benchmark.location[0] for case in cases if _is_matched(case, patterns)}
 
-    def mark(listing: Listing) -> str:
-        build = base.build.commit, base.place.interpreter.executable, base.place.packages
-        return digest([build, listing.benchmarks, listing.errors])
 
-    if record.exists() and record.read_text() == mark(ours):
-        return Listing(root, dict(ours.benchmarks), dict(ours.errors))
-    theirs = base.discover(root)
-    write_atomically(record, mark(theirs).encode())
-    return theirs
+def _is_matched(case: Case, patterns: Sequence[re.Pattern[str]]) -> bool:
+    """By the name that reports show, or by the one that asv or pytest has for it."""
+    name, params = case.benchmark.name, case.params
+    return any(matches(one, name, params) or one.search(case.own_name) for one in patterns)
 
 
 def pair_up(base: AsvRunner, head: AsvRunner, theirs: Listing, ours: Listing) -> list[RowState]:
@@ -90,20 +96,12 @@ def _in_order(rows: list[RowState]) -> list[RowState]:
 
 
 def select(rows: Sequence[RowState], patterns: Sequence[re.Pattern[str]]) -> list[RowState]:
-    """By the name that reports show, or by the one that asv or pytest has for it."""
     if not rows:
         raise InputError("the suite has no benchmarks; check benchmark_dir in asv.conf.json")
     if not patterns:
         return list(rows)
     cases = {row: cast(Case, row.case) for row in rows}
-    chosen = [
-        row
-        for row, case in cases.items()
-        if any(
-            matches(pattern, case.benchmark.name, case.params) or pattern.search(case.own_name)
-            for pattern in patterns
-        )
-    ]
+    chosen = [row for row, case in cases.items() if _is_matched(case, patterns)]
     # What was asked for may be in a module that does not import.
     chosen = chosen or [row for row, case in cases.items() if case.benchmark.location == _NOWHERE]
     if not chosen:

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -66,10 +66,10 @@ class AsvRunner(Runner[Case]):
         cleanup.callback(shutil.rmtree, self._scratch, ignore_errors=True)
         self._caches: dict[tuple[Path, str | None], _Cache] = {}
 
-    def discover(self, root: Path) -> Listing:
+    def discover(self, root: Path, modules: Collection[str] = ()) -> Listing:
         # One seed, so that a parameter that is a set has the same name on both sides.
         interpreter = self.place.setting(PYTHONHASHSEED="0").interpreter
-        return discover(interpreter, root, self._config.compile_timeout)
+        return discover(interpreter, root, self._config.compile_timeout, modules)
 
     def sampler(self, side: SideState, pool: WorkerPool) -> Sampler:
         case: Case = side.case
