@@ -77,7 +77,9 @@ class PytestBuilder(PythonBuilder):
             shutil.rmtree(place, ignore_errors=True)
             created.touch()
             if command or not needs.uses_uv:
-                make = [sys.executable, "-m", "virtualenv", "--quiet", str(place)]
+                # A module system may supply perfwatch's own dependencies through it.
+                path = f"PYTHONPATH={os.environ.get('PYTHONPATH', '')}"
+                make = ["env", path, sys.executable, "-m", "virtualenv", "--quiet", str(place)]
                 steps = f"{shlex.join(make)} && {{ {steps}\n}}"
         whole.unlink(missing_ok=True)
         log = self.log(slot)
@@ -117,7 +119,11 @@ class PytestBuilder(PythonBuilder):
 
     def _variables(self, slot: Slot) -> dict[str, str]:
         """Unlike asv, pytest keeps the user's PYTHONPATH."""
-        return {"ASV_PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+        variables = {"ASV_PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+        if not self._pythons:
+            # Neither uv nor an editable install compiles, so every round would.
+            variables["PYTHONDONTWRITEBYTECODE"] = ""
+        return variables
 
     def _with_settings(self, slot: Slot, built: Built) -> PytestBuild:
         # A history has the same arguments at every commit.
