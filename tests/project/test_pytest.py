@@ -2,6 +2,8 @@
 
 import pytest
 
+from perfwatch.measure.engine.cases import compile_patterns
+from perfwatch.project.config import matches_name
 from perfwatch.project.pytest import Requirements
 
 PIP = "python -m pip install "
@@ -54,3 +56,11 @@ def test_the_test_dependencies_are_found(tmp_path, files, command):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert " ".join(Requirements(tmp_path, tmp_path).command()) == command
+
+
+@pytest.mark.parametrize("ending", ["[1]", "[64-3]", "(n=64)"])
+@pytest.mark.parametrize("start", ["", "test_grid.py::", "tests/test_grid.py::"])
+def test_a_name_or_a_node_id_selects_its_own_row(start, ending):
+    (pattern,) = compile_patterns([f"{start}test_step{ending}"])
+    assert matches_name(pattern, f"tests/test_grid.py::test_step{ending}")
+    assert not matches_name(pattern, "tests/test_grid.py::test_step[2]")

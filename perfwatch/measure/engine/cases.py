@@ -45,10 +45,16 @@ class Case:
 
 
 def compile_patterns(patterns: Sequence[str]) -> list[re.Pattern[str]]:
+    return list(map(_compiled, patterns))
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
     try:
-        return [re.compile(pattern) for pattern in patterns]
+        return re.compile(pattern)
     except re.error as error:
-        raise InputError(f"-b {error.pattern!r} is not a regular expression: {error}") from error
+        if re.fullmatch(r"[\w./:-]+\[.+\]", pattern):  # pytest's id, as in test_step[64-3]
+            return re.compile(re.escape(pattern))
+        raise InputError(f"-b {pattern!r} is not a regular expression: {error}") from error
 
 
 def name_or_pattern(benchmark: str) -> tuple[str, ...]:

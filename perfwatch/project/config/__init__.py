@@ -174,10 +174,14 @@ class Config(Table):
 
 
 def matches(pattern: re.Pattern[str], benchmark: str, params: Params) -> bool:
-    """As a regular expression, or as the row's name with or without its module."""
-    name = case_name(benchmark, params)
-    is_named = f".{name}".endswith(f".{pattern.pattern}")
-    return is_named or bool(pattern.search(benchmark) or pattern.search(name))
+    return bool(pattern.search(benchmark)) or matches_name(pattern, case_name(benchmark, params))
+
+
+def matches_name(pattern: re.Pattern[str], name: str) -> bool:
+    """As a regular expression, or as the name with or without its module or folder."""
+    text = pattern.pattern
+    is_named = f".{name}".endswith((f".{text}", f"::{text}", f"/{text}"))
+    return is_named or bool(pattern.search(name))
 
 
 def load_config(path: Path) -> Config:

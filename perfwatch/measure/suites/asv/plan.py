@@ -11,7 +11,7 @@ from perfwatch.measure.suites.asv.record import ListingRecord
 from perfwatch.measure.suites.asv.runner import AsvRunner
 from perfwatch.model import Status
 from perfwatch.model.errors import InputError
-from perfwatch.project.config import matches
+from perfwatch.project.config import matches, matches_name
 
 _NOWHERE = ("", None, "")
 
@@ -55,7 +55,7 @@ def _matching_modules(listings: Sequence[Listing], patterns: Sequence[re.Pattern
 def _is_matched(case: Case, patterns: Sequence[re.Pattern[str]]) -> bool:
     """By the name that reports show, or by the one that asv or pytest has for it."""
     name, params = case.benchmark.name, case.params
-    return any(matches(one, name, params) or one.search(case.own_name) for one in patterns)
+    return any(matches(one, name, params) or matches_name(one, case.own_name) for one in patterns)
 
 
 def pair_up(base: AsvRunner, head: AsvRunner, theirs: Listing, ours: Listing) -> list[RowState]:
