@@ -226,10 +226,8 @@ class PairedMeasurement:
     def _method_notes(self) -> Iterator[str]:
         if self._schedule.rounds.exclusive and not self._suite.whole_runs:
             yield f"The sides alternated by process, {self._why_apart()}."
-        if left_out := [row.case.name for row in self._schedule.rows if row.is_left_out]:
-            yield f"Left out by --affected: {listed(left_out)}."
         unseen = [name for name in self._changed.names if not name.endswith(".py")]
-        if left_out and unseen:
+        if unseen and any(row.is_left_out for row in self._schedule.rows):
             yield f"--affected cannot see which rows use {listed(unseen)}."
 
     def _why_apart(self) -> str:

@@ -8,6 +8,7 @@ import pytest
 import perfwatch
 from perfwatch import Verdict
 from perfwatch.measure.paired import REUSED
+from perfwatch.report.terminal import format_text
 
 APP = """\
 import lib
@@ -252,7 +253,7 @@ def test_affected_measures_only_rows_that_run_changed_code(pair):
 
     assert [row.verdict for row in comparison.rows] == ["regressed", "skipped"]
     notes = "\n".join(comparison.notes)
-    assert "Left out by --affected: suite.time_idle." in notes
+    assert "left out by --affected" in format_text(comparison)
     assert "cannot see which rows use src/app/kernel.cu" in notes
 
 

@@ -148,6 +148,7 @@ class PythonBuilder(Builder[Built]):
             updates.remove_bytecode([checkout / name for name in names])
         for prefix, own in copies.items():
             updates.install(prefix, own)
+            updates.compile_copies(prefix, own)
         return replace(build, commit=slot.commit, is_updated=True)
 
     def _ready(self, slot: Slot, build: Built) -> Build:

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path, PurePosixPath
@@ -103,6 +104,13 @@ def install(prefix: Path, copies: Mapping[Path, Edit]) -> None:
             file.write_bytes(edit.after)
         if edit.before is None:
             _record(prefix, file)
+
+
+def compile_copies(prefix: Path, files: Iterable[Path]) -> None:
+    """As pip does. Where Python may not write bytecode, each round would compile them anew."""
+    if names := [str(file) for file in files if file.exists()]:
+        command = [str(prefix / "bin" / "python"), "-I", "-S", "-m", "py_compile", *names]
+        subprocess.run(command, capture_output=True, check=False)  # a run names a syntax error
 
 
 def remove_bytecode(files: Sequence[Path]) -> None:
