@@ -257,10 +257,12 @@ def test_affected_measures_only_rows_that_run_changed_code(pair):
     assert "cannot see which rows use src/app/kernel.cu" in notes
 
 
+@pytest.mark.slow
 def test_affected_goes_by_function_and_keeps_what_a_constant_or_a_compiler_reaches(pair):
     def sources(cost):
         return {
             "src/solver.py": f"def edited():\n    return {cost}\ndef other():\n    return 1",
+            "src/tables.py": f"def make():\n    return {cost}\nTABLE = make()",
             "src/sizes.py": f"SIZE = {cost}",
             "src/grid.py": "from sizes import SIZE",
             "src/kernels.py": f"def compiled():\n    return {cost}, 0",
@@ -276,7 +278,17 @@ def test_affected_goes_by_function_and_keeps_what_a_constant_or_a_compiler_reach
         f"def track_{name}():\n    import {value.partition('.')[0]}\n    return {value}\n"
         for name, value in rows.items()
     )
-    pair.write(suite, base_files=sources(1), head_files=sources(2))
+    suite += """
+class Cached:
+    def setup_cache(self):
+        import solver
+        return solver.edited()
+    def time_it(self, cost):
+        import solver
+        lib.spend(cost)
+"""
+    early = "from tables import *\ndef track_use(): return TABLE\ndef track_make(): return make()"
+    pair.write(suite, base_files=sources(1) | {"benchmarks/early.py": early}, head_files=sources(2))
 
     found = {name: (row.verdict, row.affected) for name, row in pair.rows(affected=True).items()}
 
@@ -285,6 +297,9 @@ def test_affected_goes_by_function_and_keeps_what_a_constant_or_a_compiler_reach
         "track_other": ("skipped", False),
         "track_constant": ("regressed", True),
         "track_compiled": ("regressed", None),
+        "Cached.time_it": ("regressed", None),
+        "early.track_use": ("regressed", True),
+        "early.track_make": ("regressed", True),
     }
 
 

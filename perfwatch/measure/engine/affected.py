@@ -1,4 +1,4 @@
-"""Which rows a change of Python code can reach, by what their setup and first call did on head."""
+"""Which rows a change of Python code can reach, by what their first run did on head."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,7 +17,7 @@ def mark(rows: Sequence[RowState], edits: Mapping[str, CodeEdit]) -> None:
     """An edit outside any function reaches every row that has imported its module.
 
     So may an edited function that no row is seen to run: a compiler such as Numba or Triton may
-    read it, or it runs at import, or in another process.
+    read it, or it runs in another process. What a `setup_cache` runs is not seen either.
     """
     seen = {row: found for row in rows if (found := row.sides[-1].seen)}
     ran = {(name, line) for found in seen.values() for name, line in found["ran"]}
@@ -33,4 +33,7 @@ def mark(rows: Sequence[RowState], edits: Mapping[str, CodeEdit]) -> None:
         elif seen[row]["ran"] or outside.intersection(seen[row]["imported"]):
             row.runs_edit = True
         else:
-            row.runs_edit = None if unseen.intersection(seen[row]["imported"]) else False
+            head = row.sides[-1]
+            hidden = edits.keys() if head.runner.cache_cost(head.case) else unseen
+            has_edit = (name in hidden and edits[name].edited for name in seen[row]["imported"])
+            row.runs_edit = None if any(has_edit) else False

@@ -173,21 +173,13 @@ class PytestServer(worker.Server):
             "has_fixture": self._has_fixture,
         }
 
-    def load(
-        self,
-        location: messages.Location,
-        shared: Sequence[str] = (),
-        watched: Any = (),
-    ) -> messages.Loaded:
-        """`watched` is for `watch`: a shared fixture may run those functions for the row."""
+    def load(self, location: messages.Location, shared: Sequence[str] = ()) -> messages.Loaded:
         file, _, test = location
         self._item = self._plugin.find(file, test)
         if self._item is None:
             self._missing = self._plugin.errors.get(file, f"pytest does not collect {test}")
             return {}
-        self.watch(watched or {})
         self._set_up_shared(self._item, shared)
-        self.watch({})
         return {}
 
     def _set_up_shared(self, item: Any, names: Sequence[str]) -> None:

@@ -356,7 +356,11 @@ class Server:
 
     def _dispatch(self, request: dict[str, Any]) -> dict[str, Any]:
         _move_to(request.pop("core", None))
+        if watched := request.pop("watched", None):
+            self.watch(watched)
         reply: dict[str, Any] = getattr(self, request.pop("do"))(**request)
+        if watched:
+            self.watch({})
         return reply
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:

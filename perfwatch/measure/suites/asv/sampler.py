@@ -60,10 +60,12 @@ class AsvSampler(Sampler):
         self._ready: Ready | None = None
         self._is_first, worker.is_used = worker.is_fresh, True
         # Not waited for here, so that both sides import at the same time.
-        self._begin_to_load(fork)
+        self._begin_to_load(fork=fork)
 
-    def _begin_to_load(self, fork: bool) -> None:
-        self._worker.send("load", location=self._benchmark.location, fork=fork)
+    def _begin_to_load(self, **more: object) -> None:
+        # An import or a shared fixture may run edited functions for the row.
+        watched = self.side.watched if self.side.seen is None else None
+        self._worker.send("load", location=self._benchmark.location, watched=watched, **more)
 
     def _ask(
         self, request: Callable[Concatenate[Any, P], R], timeouts: Timeouts | None = None

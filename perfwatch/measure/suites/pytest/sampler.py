@@ -27,17 +27,11 @@ class PytestSampler(AsvSampler):
     _runner: "PytestRunner"
     _case: Case
 
-    def _begin_to_load(self, fork: bool) -> None:
+    def _begin_to_load(self, **more: object) -> None:
         self._is_calibrating = False
         self._on_device: list[float] = []
         self._turns = 0
-        self._worker.send(
-            "load",
-            location=self._benchmark.location,
-            fork=fork,
-            shared=self._case.benchmark.shared,
-            watched=self.side.watched if self.side.seen is None else (),
-        )
+        super()._begin_to_load(shared=self._case.benchmark.shared, **more)
 
     def _set_up(self, timeouts: Timeouts) -> Ready:
         self._settings = super()._set_up(timeouts)
