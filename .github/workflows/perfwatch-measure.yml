@@ -164,6 +164,10 @@ jobs:
       # asv builds with this Python. A program's command finds the runner's own.
       - if: inputs.environment-tool != 'none'
         run: echo "$RUNNER_TEMP/perfwatch/bin" >> "$GITHUB_PATH"
+      # It samples a compiled program where perf may not, so that a regression gets its cause.
+      - if: inputs.environment-tool == 'none' && runner.environment == 'github-hosted'
+        run: sudo apt-get update -qq && sudo apt-get install -qq --yes libgoogle-perftools4
+        continue-on-error: true
       - if: inputs.environment-tool == 'rattler'
         run: uv pip install --no-config --python "$RUNNER_TEMP/perfwatch" py-rattler
       - if: inputs.pythons != ''

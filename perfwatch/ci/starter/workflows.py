@@ -52,9 +52,11 @@ _SETTINGS = {
 }
 _TOOLCHAIN = {
     "github": "The runner needs the program's toolchain: install it in `setup`, an input of "
-    "perfwatch-measure.yml.",
+    "perfwatch-measure.yml. A runner of your own also needs gperftools and binutils, to name the "
+    "cause in compiled code.",
     "gitlab": "The job needs the program's toolchain: give `.perfwatch-runner` an `image` that has "
-    "it and Python, or install it in `.perfwatch-setup`.",
+    "it and Python, or install it in `.perfwatch-setup`. Add gperftools and binutils (on Debian: "
+    "libgoogle-perftools4 and binutils), to name the cause in compiled code.",
 }
 
 
