@@ -142,6 +142,21 @@ def test_it_goes_on_through_the_commits_of_a_submodule(repository, library, monk
     assert repository.git("status", "--porcelain") == ""
 
 
+@pytest.mark.slow
+def test_it_goes_on_through_the_commits_of_a_git_pin(repository, library, monkeypatch):
+    monkeypatch.chdir(repository.path)
+    settings = "command = 'sh cost.sh'\nbuild_command = 'sh install.sh'\nunit = 'ms'"
+    install = "IFS=+@ read -r _ _ url ref < pins; git -C ${url#file://} show $ref:cost.sh > cost.sh"
+    files = {"perfwatch.toml": settings, "install.sh": install}
+    pins = (f"lib @ git+{library.path.as_uri()}@{library.commits[at]}\n" for at in (0, -1))
+    ends = [repository.commit(files | {"pins": pin}) for pin in pins]
+
+    found = perfwatch.bisect("step", *ends)
+
+    assert (found.commit, found.dependency) == (ends[1], "library")
+    assert found.inside.commit == library.commits[2]
+
+
 @pytest.mark.parametrize(
     "pin",
     [
