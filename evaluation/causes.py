@@ -19,7 +19,6 @@ import struct
 import subprocess
 import sys
 import sysconfig
-import tarfile
 import tempfile
 import time
 import venv
@@ -274,9 +273,9 @@ def planted_trials(subject: Subject, scratch: Scratch) -> Iterator[Trial]:
         shared = scratch.install("shared", "asv_runner", "pympler", *subject.requirements)
         source = ("--no-deps", "--no-binary", subject.package, subject.requirements[0])
         call(sys.executable, "-m", "pip", "download", "--dest", scratch.folder, *source)
-        with tarfile.open(next(scratch.folder.glob("*.tar.gz"))) as archive:
-            archive.extractall(scratch.folder, filter="data")
-            (scratch.folder / archive.getnames()[0].partition("/")[0]).rename(scratch.project)
+        scratch.project.mkdir()
+        archive = next(scratch.folder.glob("*.tar.gz"))
+        call("tar", "--extract", "--strip-components=1", "--file", archive, cwd=scratch.project)
     else:
         shared, ignored = Path(sysconfig.get_path("purelib")), shutil.ignore_patterns("__pycache__")
         for name in ("perfwatch", "benchmarks"):

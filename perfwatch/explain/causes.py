@@ -127,7 +127,12 @@ def _explained(
     yardstick = Yardstick(slowdown, slowdown / seconds[0], rounds)
     found = list(kernels.causes(yardstick, functions))
     if _growth(found) < SHARE_OF_KERNELS * slowdown:
-        found += [one for one in functions.causes(slowdown) if not (one.uncertain and found)]
+        on_host = functions.causes(slowdown)
+        if kernels.seconds > SHARE_OF_KERNELS * seconds[1]:
+            # Otherwise it is only where the host happens to wait.
+            on_host = [one for one in on_host if one.edited and not one.uncertain]
+            found = found if found or on_host else kernels.largest_growth(functions)
+        found += [one for one in on_host if not (one.uncertain and found)]
     if not any(cause.edited for cause in found):
         profile = replace(profile, notes=(*profile.notes, *functions.edits_note()))
     is_too_little = _growth(found) < LEAST_EXPLAINED * slowdown

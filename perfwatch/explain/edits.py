@@ -1,8 +1,11 @@
 """The functions that a change edits: in their own lines, or through a constant that they read."""
 
+import ast
 import difflib
 import re
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from perfwatch.explain.outline import FORTRAN, PYTHON, is_compiled, outline
@@ -21,7 +24,7 @@ Lines = Mapping[int, str]
 class Hunk(NamedTuple):
     line: int  # on head: the first that it adds, or the one after those that it removes
     removed: Sequence[str]
-    added: Sequence[str]
+    added: Lines
 
 
 class FunctionEdit(NamedTuple):
@@ -29,8 +32,23 @@ class FunctionEdit(NamedTuple):
     hunks: Sequence[Hunk]
     dependency: Dependency | None
     is_one_sided: bool = False  # the change adds or removes the function
-    is_redecorated: bool = False  # as by a cache, which changes how often it runs
-    is_constant: bool = False
+
+    @property
+    def is_redecorated(self) -> bool:
+        """As by a cache, which changes how often it runs."""
+        changed = (line for hunk in self.hunks for line in (*hunk.removed, *hunk.added.values()))
+        return any(line.lstrip().startswith("@") for line in changed)
+
+
+@lru_cache(maxsize=1024)
+def edits_in(file: str, source: ChangedSource) -> Mapping[str | None, FunctionEdit]:
+    """By function; what lies outside any is under None. Comments and docstrings do not count."""
+    base, head = (outline(file, text).code for text in (source.base, source.head))
+    return {
+        name: FunctionEdit(file, hunks, source.dependency, not (name in base and name in head))
+        for name in base | head
+        if (hunks := _hunks(file, base.get(name, {}), head.get(name, {})))
+    }
 
 
 def function_edits(
@@ -38,30 +56,20 @@ def function_edits(
     on_base: Mapping[Key, ProfiledFunction],
     on_head: Mapping[Key, ProfiledFunction],
 ) -> dict[Key, FunctionEdit]:
-    """Of the functions in either profile. Comments and docstrings do not count."""
+    """Of the functions in either profile."""
     functions, found = {**on_base, **on_head}, dict[Key, FunctionEdit]()
     constants: list[tuple[str, FunctionEdit]] = []
     for file, source in sources.items():
-        base, head = (outline(file, text).code() for text in (source.base, source.head))
-        for name in base.keys() | head.keys():
-            before, after = base.get(name, {}), head.get(name, {})
-            key = file, name or MODULE
-            if name and not before and (moved := on_base.get(key)):
-                before = dict(_code_of(moved))
-            if (name and key not in functions) or not (hunks := _hunks(before, after)):
-                continue
-            changed = (line for hunk in hunks for line in (*hunk.removed, *hunk.added))
-            edit = FunctionEdit(
-                file,
-                hunks,
-                source.dependency,
-                is_one_sided=not (before and after),
-                is_redecorated=any(line.lstrip().startswith("@") for line in changed),
-            )
-            if key in functions:
-                found[key] = edit
+        for name, edit in edits_in(file, source).items():
             if name is None:
-                constants += _constants(edit)
+                constants += _constants(edit, source)
+            if (key := (file, name or MODULE)) not in functions:
+                continue
+            if not (name and edit.is_one_sided and key in on_base and key in on_head):
+                found[key] = edit
+            # It has come from another file.
+            elif hunks := _hunks(file, _code_of(on_base[key]), _code_of(on_head[key])):
+                found[key] = FunctionEdit(file, hunks, source.dependency)
     for key, function in functions.items():
         if key not in found and (read := _constant_read(function, constants)):
             found[key] = read
@@ -69,39 +77,72 @@ def function_edits(
 
 
 def _code_of(function: ProfiledFunction) -> Lines:
-    parts = outline(function.file, function.text).code().values()
-    return max(parts, key=len, default={})
+    code = max(outline(function.file, function.text).code.values(), key=len, default={})
+    return {function.line + number - 1: line for number, line in code.items()}
 
 
-def _hunks(base: Lines, head: Lines) -> list[Hunk]:
+def _hunks(file: str, base: Lines, head: Lines) -> list[Hunk]:
     before, after, numbers = list(base.values()), list(head.values()), list(head) or [0]
-    if before == after:
+    if before == after or (file.endswith(".py") and _parse_alike(before, after)):
         return []
     changes = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
     return [
-        Hunk(numbers[min(first, len(numbers) - 1)], before[start:end], after[first:last])
+        Hunk(
+            numbers[min(first, len(numbers) - 1)],
+            before[start:end],
+            {number: head[number] for number in numbers[first:last]},
+        )
         for kind, start, end, first, last in changes
         if kind != "equal"
     ]
 
 
-def _constants(edit: FunctionEdit) -> Iterator[tuple[str, FunctionEdit]]:
+def _parse_alike(before: Sequence[str], after: Sequence[str]) -> bool:
+    """Whether only their layout differs."""
+
+    def parsed(lines: Sequence[str]) -> str:
+        opening = ["if True:"] if lines[0][0].isspace() else []
+        return ast.dump(ast.parse("\n".join([*opening, *lines])))
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return bool(before and after) and parsed(before) == parsed(after)
+    except (SyntaxError, ValueError, RecursionError):  # it may be for a newer Python
+        return False
+
+
+def _constants(edit: FunctionEdit, source: ChangedSource) -> Iterator[tuple[str, FunctionEdit]]:
     """The names that are given another value outside any function."""
-    removed = {_defined(edit.file, line): line for hunk in edit.hunks for line in hunk.removed}
+    file = edit.file
+    base, head = outline(file, source.base), outline(file, source.head)
+    known = {name for line in base.code.get(None, {}).values() for name in _values(file, line)}
+    removed = [(line, _values(file, line)) for hunk in edit.hunks for line in hunk.removed]
+    before = {name: (line, value) for line, values in removed for name, value in values.items()}
     for hunk in edit.hunks:
-        for offset, line in enumerate(hunk.added):
-            name = _defined(edit.file, line)
-            if name and name in removed and removed[name].split() != line.split():
-                own = Hunk(hunk.line + offset, [removed[name]], [line])
-                yield name, FunctionEdit(edit.file, [own], edit.dependency, is_constant=True)
+        for number, line in hunk.added.items():
+            for name, value in _values(file, line).items():
+                if name in before and before[name][1] != value:
+                    own = Hunk(number, [before[name][0]], {number: line})
+                    yield name, edit._replace(hunks=[own])
+        # A table or a text of several lines has its name on the first.
+        if (first := head.statement_at(hunk.line)) < hunk.line:
+            whole = _defined(file, head.code.get(None, {}).get(first, ""))
+            if whole and whole in known:
+                yield whole, edit._replace(hunks=[hunk])
+
+
+def _values(file: str, line: str) -> dict[str, list[str]]:
+    """The words that define each name. A line may have several, as in `int a = 1, b = 2;`."""
+    parts = re.split(r",(?=\s*\w+\s*=[^=])", line)
+    return {name: part.split() for part in parts if (name := _defined(file, part))}
 
 
 def _defined(file: str, line: str) -> str | None:
     if macro := _DEFINE.match(line):
         return macro[1]
     if PYTHON.search(file) and not line.lstrip().startswith(("import ", "from ", "class ", "@")):
-        first = re.match(r"""\s*["']?(\w+)["']?\s*[:=]""", line)
-        return first[1] if first else None
+        first = re.match(r"""\s*(?:["'](\w+)["']\s*:|(\w+)\s*(?::[^=]*)?=)""", line)
+        return (first[1] or first[2]) if first else None
     # The type comes first. In a file of settings a colon may stand for the equals sign.
     declared = re.split(r"[=;{]|(?<!:):(?!:)", _BRACKETS.sub("", line))[0]
     names: list[str] = _NAME.findall(declared)

@@ -1,9 +1,11 @@
 """The functions under which the time grew. A sample counts for the innermost edit on its stack."""
 
+import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
+from itertools import pairwise
 
 from perfwatch.explain.edits import MODULE, FunctionEdit, Hunk, function_edits
 from perfwatch.explain.stacks import ERRORS, Part, Stacks, rounded
@@ -18,7 +20,7 @@ from perfwatch.model.profiles import (
 )
 
 # A cause explains at least the first of these shares of the slowdown.
-LEAST_SHARE, MOST = 0.1, 0.7
+LEAST_SHARE, HALF, MOST = 0.1, 0.5, 0.7
 # Its share of the profile must rise too, by this many standard errors. Otherwise anything large
 # would be named for a slowdown that the profile does not show.
 RISE, NEARLY_ALL = 2, 0.9
@@ -40,10 +42,12 @@ class Functions:
         sources: Mapping[str, ChangedSource],
     ) -> None:
         self._stacks, self._calls = stacks, [side.calls for side in profiles]
+        self._calls_by_caller = [side.calls_by_caller for side in profiles]
         self.known = profiles[0].functions | profiles[1].functions
         self.edited = function_edits(sources, profiles[0].functions, profiles[1].functions)
         self._whole = stacks.parts(lambda stack: {key for key, _ in stack})
         self._yielding = set(filter(self._yields_to_caller, self.edited.keys() & self._whole))
+        self._passing_on = self._find_passing_on()
         self._owner = cache(self._find_owner)
 
     def caller(self, key: Key) -> Caller:
@@ -73,10 +77,24 @@ class Functions:
             return False
         return not before or abs(part.base * (after / before - 1)) > abs(part.growth) / 2
 
+    def _find_passing_on(self) -> set[Key]:
+        """The functions of one side that do next to nothing but call another such."""
+        sided = {key for key, edit in self.edited.items() if edit.is_one_sided}
+        calls = self._stacks.parts(
+            lambda stack: {(a, b) for (a, _), (b, _) in pairwise(stack) if {a, b} <= sided}
+        )
+        return {
+            caller
+            for (caller, _), part in calls.items()
+            if abs(part.growth) > NEARLY_ALL * abs(self._whole[caller].growth)
+        }
+
     def _find_owner(self, stack: Stack) -> int | None:
         edited = [at for at, (key, _) in enumerate(stack) if key in self.edited]
-        firm = [at for at in edited if stack[at][0] not in self._yielding]
-        return firm[-1] if firm else next(iter(edited), None)
+        if firm := [at for at in edited if stack[at][0] not in self._yielding]:
+            return firm[-1]
+        working = [at for at in edited if stack[at][0] not in self._passing_on]
+        return next(iter(working or edited), None)
 
     def causes(self, slowdown: float) -> list[RowCause]:
         """Those that stand out. Where none does, the largest growth, as uncertain."""
@@ -139,6 +157,8 @@ class Functions:
         self, key: Key, part: Part, position: Position, slowdown: float, rising: Collection[Key]
     ) -> bool:
         """`rising` are the edits whose share of the profile may have risen."""
+        if key in self.edited and self._in_added_calls(position) > HALF * slowdown:
+            return True
         if part.growth < (ERRORS if key in self.edited else ERRORS_UNEDITED) * part.error:
             return False
         # An edit around most of the work gets most of any growth, so it needs to have no rival.
@@ -153,10 +173,22 @@ class Functions:
         )
         return sum(own) > NEARLY_ALL * self._stacks.head.seconds
 
+    def _in_added_calls(self, position: Position) -> float:
+        """The growth that counts show, which have no noise: in calls that it adds, less others."""
+        seconds = 0.0
+        for side, sign in zip(self._stacks, (-1, 1), strict=True):
+            for stack, time in side.stacks:
+                if (at := position(stack)) is None or not stack[at + 1 :]:
+                    continue
+                other, own = (self._counts_from(stack[at][0], stack[at + 1][0]) or (0, 0))[::sign]
+                if own > other:
+                    seconds += sign * time * (1 - other / own)
+        return seconds
+
     def _cause(self, key: Key, part: Part, position: Position, uncertain: bool = False) -> RowCause:
         function, edit = self.known[key], self.edited.get(key)
-        way, grown, lines = self._context(position, LEAST_SHARE_OF_CALLEE * part.growth)
-        grown = [one for one in grown if one != key][:MOST_CALLEES]
+        way, grown, lines = self._context(position, part.growth)
+        grown = [one for one in grown if one != key]
         calls, hunks = self._counts(key), _hunks_by_time(edit, lines) if edit else []
         dependency = edit.dependency if edit else None
         return RowCause(
@@ -173,23 +205,22 @@ class Functions:
             head_calls=calls[1] if calls else None,
             callers=tuple(map(self.caller, way[::-1][:MOST_CALLERS])),
             callees=tuple(self._qualified(one)[:MAX_NAME_LENGTH] for one in grown),
-            callee_calls=self._counts(grown[0]) if grown else None,
+            callee_calls=self._counts_from(key, grown[0]) if grown else None,
             edit_file=edit.file if edit else None,
-            edit_line=hunks[0].line or None if hunks else None,
-            diff=_diff(hunks),
+            edit_line=_slowest_line(hunks[0], lines) or None if hunks else None,
+            diff=_diff(hunks, lines),
             package=dependency.name if dependency else None,
             versions=dependency.versions if dependency else None,
             uncertain=uncertain,
         )
 
     def _context(
-        self, position: Position, least: float
+        self, position: Position, growth: float
     ) -> tuple[tuple[Key, ...], list[Key], dict[int, float]]:
         """The calls that lead to most of the growth, what grew below, and head's time by line."""
         ways: dict[tuple[Key, ...], float] = defaultdict(float)
         lines: dict[int, float] = defaultdict(float)
-        # The direct callees say what it called, and the leaves where the time ended up.
-        callees, leaves = defaultdict[Key, float](float), defaultdict[Key, float](float)
+        callees, below = defaultdict[Key, float](float), defaultdict[Key, float](float)
         for side, sign in zip(self._stacks, (-1, 1), strict=True):
             for stack, seconds in side.stacks:
                 if (at := position(stack)) is None:
@@ -200,13 +231,13 @@ class Functions:
                     lines[stack[at][1]] += seconds
                 if keys[at + 1 :]:
                     callees[keys[at + 1]] += sign * seconds
-                    leaves[keys[-1]] += sign * seconds
-        grown = (
-            key
-            for growths in (callees, leaves)
-            for key in sorted(growths, key=growths.__getitem__, reverse=True)
-            if growths[key] > least
-        )
+                for key in dict.fromkeys(keys[:at:-1]):
+                    below[key] += sign * seconds
+        # What it called, and then the narrowest function that still has half of the growth.
+        grown = [key for key in callees if callees[key] > LEAST_SHARE_OF_CALLEE * growth]
+        grown.sort(key=callees.__getitem__, reverse=True)
+        wide = (key for key in below if below[key] > HALF * growth)
+        grown[MOST_CALLEES - 1 :] = sorted(wide, key=lambda key: round(below[key], 12))[:1]
         return max(ways, key=ways.__getitem__), list(dict.fromkeys(grown)), lines
 
     def _counts(self, key: Key) -> tuple[float, float] | None:
@@ -215,33 +246,45 @@ class Functions:
         base, head = (rounded(calls[key].all) if key in calls else 0 for calls in self._calls)
         return base, head
 
+    def _counts_from(self, caller: Key, callee: Key) -> tuple[float, float] | None:
+        base, head = (rounded(calls.get((caller, callee), 0)) for calls in self._calls_by_caller)
+        return (base, head) if all(self._calls) and (base or head) else None
+
     def _qualified(self, key: Key) -> str:
         """Another package's Python function has that package's name before its own."""
         file, name = key
-        package = file.partition("/")[0].removesuffix(".py")
-        is_foreign = file.endswith(".py") and not self.known[key].in_repository
+        package = re.split(r"[/.>]", file.removeprefix("<frozen "))[0]
+        is_foreign = file.endswith((".py", ">")) and not self.known[key].in_repository
         return f"{package}.{name}" if is_foreign and package.isidentifier() else name
 
 
 def _hunks_by_time(edit: FunctionEdit, lines: Mapping[int, float]) -> list[Hunk]:
-    """First the one whose lines take the most time, else the nearest before the slowest line."""
-    slowest = max(lines, key=lines.__getitem__, default=0)
+    """Those whose lines take much of the time; else all, from the nearest before the slowest."""
+    slowest, total = max(lines, key=lines.__getitem__, default=0), sum(lines.values())
 
-    def order(hunk: Hunk) -> tuple[bool, float, bool, int]:
-        own = sum(lines.get(hunk.line + offset, 0) for offset in range(len(hunk.added)))
-        share = round(own / (sum(lines.values()) or 1), 1)
-        is_reindented = [*map(str.strip, hunk.removed)] == [*map(str.strip, hunk.added)]
-        return is_reindented, -share, hunk.line > slowest, abs(hunk.line - slowest)
+    def seconds(hunk: Hunk) -> float:
+        return sum(lines.get(number, 0) for number in hunk.added)
 
-    return sorted(edit.hunks, key=order)
+    def order(hunk: Hunk) -> tuple[bool, bool, int]:
+        is_reindented = [*map(str.strip, hunk.removed)] == [*map(str.strip, hunk.added.values())]
+        return is_reindented, hunk.line > slowest, abs(hunk.line - slowest)
+
+    slow = [one for one in edit.hunks if seconds(one) > LEAST_SHARE * total and not order(one)[0]]
+    return sorted(slow, key=seconds, reverse=True) or sorted(edit.hunks, key=order)
 
 
-def _diff(hunks: list[Hunk]) -> tuple[str, ...]:
+def _slowest_line(hunk: Hunk, lines: Mapping[int, float]) -> int:
+    return max(hunk.added, key=lambda number: lines.get(number, 0), default=hunk.line)
+
+
+def _diff(hunks: list[Hunk], seconds: Mapping[int, float]) -> tuple[str, ...]:
     """The first of them, in part if need be, and as many more as fit."""
     signs, lines, half = "", list[str](), MOST_DIFF_LINES // 2
     for hunk in hunks:
         removed = hunk.removed[: max(half, MOST_DIFF_LINES - len(hunk.added))]
-        added = hunk.added[: MOST_DIFF_LINES - len(removed)]
+        room, slowest = MOST_DIFF_LINES - len(removed), _slowest_line(hunk, seconds)
+        start = max(0, sum(number <= slowest for number in hunk.added) - room)
+        added = list(hunk.added.values())[start : start + room]
         if len(lines) + len(removed) + len(added) > MOST_DIFF_LINES:
             break
         signs += "-" * len(removed) + "+" * len(added)

@@ -4,11 +4,12 @@ import difflib
 import re
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from perfwatch.explain.functions import MOST_CALLERS, Functions
-from perfwatch.explain.growth import Yardstick
+from perfwatch.explain.growth import Growth, Yardstick
 from perfwatch.explain.stacks import rounded
 from perfwatch.model.profiles import (
     MAX_DIFF_LINES,
@@ -69,34 +70,49 @@ class Kernels:
         name = name[:MAX_NAME_LENGTH]
         return KernelTime(name=name, base=base, head=head, base_calls=calls[0], head_calls=calls[1])
 
+    @property
+    def seconds(self) -> float:
+        """Of all of them, on head."""
+        return sum(self._time(name).head for name in self._launches)
+
     def causes(self, yardstick: Yardstick, functions: Functions) -> Iterator[RowCause]:
         for name, sides in self._launches.items():
             seconds = np.array([[one.seconds for one in side] for side in sides])
-            if not (growth := yardstick.growth(*seconds)):
-                continue
-            way = max(sides[1], key=lambda launch: launch.calls).callers
-            time, edit = self._time(name), self._edited_source(name)
-            launcher = way[0] if way else None
-            if edit is None and time.head_calls > time.base_calls:
-                launcher = next((one for one in way if one.key in functions.edited), launcher)
-                if not (launcher and launcher.key in functions.edited):
-                    edit = self._mention(name)
-            place = (launcher.file, launcher.line) if launcher else (None, None)
-            end = launcher.end_line if launcher and launcher.in_repository else None
-            yield RowCause(
-                kind="kernel",
-                name=time.name,
-                file=(edit or place)[0],
-                line=(edit or place)[1],
-                end_line=edit[1] if edit else end,
-                base=growth.base,
-                head=growth.head,
-                share=0,
-                edited=bool(edit or (launcher and launcher.key in functions.edited)),
-                base_calls=time.base_calls,
-                head_calls=time.head_calls,
-                callers=tuple(functions.caller(one.key) for one in way[:MOST_CALLERS]),
-            )
+            if growth := yardstick.growth(*seconds):
+                yield self._cause(name, growth, functions)
+
+    def largest_growth(self, functions: Functions) -> list[RowCause]:
+        """As uncertain. Empty if none has grown."""
+        times = {name: self._time(name) for name in self._launches}
+        name = max(times, key=lambda name: times[name].head - times[name].base)
+        growth = Growth(times[name].base, times[name].head)
+        cause = replace(self._cause(name, growth, functions), uncertain=True)
+        return [cause] if growth.seconds > 0 else []
+
+    def _cause(self, name: str, growth: Growth, functions: Functions) -> RowCause:
+        way = max(self._launches[name][1], key=lambda launch: launch.calls).callers
+        time, edit = self._time(name), self._edited_source(name)
+        launcher = way[0] if way else None
+        if edit is None and time.head_calls > time.base_calls:
+            launcher = next((one for one in way if one.key in functions.edited), launcher)
+            if not (launcher and launcher.key in functions.edited):
+                edit = self._mention(name)
+        place = (launcher.file, launcher.line) if launcher else (None, None)
+        end = launcher.end_line if launcher and launcher.in_repository else None
+        return RowCause(
+            kind="kernel",
+            name=time.name,
+            file=(edit or place)[0],
+            line=(edit or place)[1],
+            end_line=edit[1] if edit else end,
+            base=growth.base,
+            head=growth.head,
+            share=0,
+            edited=bool(edit or (launcher and launcher.key in functions.edited)),
+            base_calls=time.base_calls,
+            head_calls=time.head_calls,
+            callers=tuple(functions.caller(one.key) for one in way[:MOST_CALLERS]),
+        )
 
     def _edited_source(self, name: str) -> tuple[str, int] | None:
         """The edited line that is most like a line by which its generated code differs."""

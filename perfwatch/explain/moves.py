@@ -33,6 +33,10 @@ def under_heads_names(base: SideProfile, head: SideProfile) -> SideProfile:
         },
         functions=base.functions | {new: base.functions[old] for old, new in moved.items()},
         calls={moved.get(key, key): calls for key, calls in base.calls.items()},
+        calls_by_caller={
+            (moved.get(caller, caller), moved.get(callee, callee)): calls
+            for (caller, callee), calls in base.calls_by_caller.items()
+        },
         traced=renamed(base.traced),
     )
 

@@ -6,8 +6,8 @@ so it needs no compiler, and reads the syntax of any version.
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -31,9 +31,10 @@ _BRACED_TEXT = re.compile(
     r"""|R"(\w*)\(.*?\)\2"|"(?:\\.|[^"\\\n])*"|'(?:\\.\w*|[^'\\\n])'""",
     re.S | re.M,
 )
-_DOCSTRING = re.compile(r"""^[ \t]*[ru]?(\"\"\"|''').*?\1[ \t]*$""", re.S | re.M)
+_ONLY_STRINGS = re.compile(r"\s*(?:[ru]?\(\s*\)\s*)+")
 _PYTHON_START = re.compile(
-    r"(?:cdef\s+)?(class)\s+(\w+)|(?:async\s+)?def\s+(\w+)|cp?def\s[^=:]*?(\w+)\s*\((?!.*\)\s*$)"
+    r"(?:cdef\s+)?(class)\s+(\w+)|(?:async\s+)?def\s+(\w+)"
+    r"|cp?def\s(?!extern)[^=:]*?(\w+)\s*\((?!.*\)\s*$)"
 )
 _FORTRAN_START = re.compile(
     r"\s*(?!end\b)(?:[\w*]+(?:\s*\(.*?\))?\s+)*?(?:subroutine|function|program)\s+(\w+)", re.I
@@ -48,43 +49,59 @@ _ARGUMENTS = re.compile(r"(?<!operator)(?<!operator<)<[^<>]*>")
 class Span(NamedTuple):
     name: str
     start: int  # with its decorators
-    body: int  # where it is named
     end: int
+
+
+class Statement(NamedTuple):
+    start: int
+    end: int
+    text: str  # without comments, and with a pair of brackets for each string
 
 
 class Outline:
     def __init__(self, file: str, text: str) -> None:
         """A file in another language has no functions."""
         self.text, self.spans = text, list[Span]()
-        self._pattern, self._is_python = None, bool(PYTHON.search(file))
-        for ending, pattern, spans in _LANGUAGES:
-            if ending.search(file):
-                self._pattern = pattern
-                self.spans = sorted(spans(pattern.sub(_blank, text)), key=lambda span: span.start)
-        self._starts = [span.start for span in self.spans]
+        self._pattern, self._statements = None, list[Statement]()
+        if PYTHON.search(file):
+            self._pattern = _PYTHON_TEXT
+            self._statements = list(_statements(_PYTHON_TEXT.sub(_as_brackets, text)))
+            self.spans += _by_indentation(self._statements)
+        elif FORTRAN.search(file):
+            self._pattern = _FORTRAN_TEXT
+            self.spans += _by_end(_FORTRAN_TEXT.sub(_blank, text))
+        elif BRACED.search(file):
+            self._pattern = _BRACED_TEXT
+            self.spans += _by_braces(_BRACED_TEXT.sub(_blank, text))
+        self.spans.sort(key=lambda span: span.start)
 
     def at(self, line: int) -> Span | None:
         """The innermost function at this line."""
-        before = self.spans[: bisect_right(self._starts, line)]
+        before = self.spans[: bisect_right(self.spans, line, key=lambda span: span.start)]
         return next((span for span in reversed(before) if line <= span.end), None)
 
+    def statement_at(self, line: int) -> int:
+        """Its first line. Only Python's are known to go on over several."""
+        position = bisect_right(self._statements, line, key=lambda statement: statement.start)
+        return self._statements[position - 1].start if position else line
+
+    @cached_property
     def code(self) -> dict[str | None, dict[int, str]]:
         """Each function's own lines, without comments. Those outside any are under None."""
         text = self.text
-        if self._is_python:
-            text = _DOCSTRING.sub(_blank, text)
         if self._pattern:
             text = self._pattern.sub(lambda one: _blank(one) if one["comment"] else one[0], text)
+        lines = dict(enumerate(map(str.rstrip, text.split("\n")), 1))
+        for statement in self._statements:
+            if _ONLY_STRINGS.fullmatch(statement.text):  # a docstring
+                lines |= dict.fromkeys(range(statement.start, statement.end + 1), "")
         owners: dict[int, str] = {}
         for span in self.spans:
             owners |= dict.fromkeys(range(span.start, span.end + 1), span.name)
         found: dict[str | None, dict[int, str]] = {}
-        bare = self._pattern.sub(_blank, text) if self._is_python and self._pattern else text
-        lines = zip(text.split("\n"), bare.split("\n"), strict=True)
-        for number, (line, without_strings) in enumerate(lines, 1):
-            # Outside functions, a line of a long string could be taken for a definition.
-            if (line if number in owners else without_strings).strip():
-                found.setdefault(owners.get(number), {})[number] = line.rstrip()
+        for number, line in lines.items():
+            if line:
+                found.setdefault(owners.get(number), {})[number] = line
         return found
 
 
@@ -99,34 +116,44 @@ def outline(file: str, text: str) -> Outline:
 
 
 def is_compiled(file: str) -> bool:
-    return not file.endswith(".py") and any(kind.search(file) for kind, _, _ in _LANGUAGES)
+    return not file.endswith(".py") and any(one.search(file) for one in (PYTHON, FORTRAN, BRACED))
 
 
 def _blank(found: re.Match[str]) -> str:
     return "\n" * found[0].count("\n")
 
 
-def _by_indentation(code: str) -> Iterator[Span]:
-    opened: list[tuple[int, bool, Span]] = []  # each with its indentation, and if it is a class
-    depth = last = decorated = 0
-    for number, line in enumerate([*code.split("\n"), "end"], 1):
-        if not (words := line.lstrip()):
+def _as_brackets(found: re.Match[str]) -> str:
+    return "" if found["comment"] else f"({_blank(found)})"
+
+
+def _statements(code: str) -> Iterator[Statement]:
+    lines, start, depth = code.split("\n"), 0, 0
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
             continue
-        # What follows a string of several lines starts with a bracket or the like.
-        if depth <= 0 and (words[0].isalpha() or words[0] in "_@"):
-            indentation, depth = len(line) - len(words), 0
-            while opened and indentation <= opened[-1][0]:
-                _, is_class, span = opened.pop()
-                if not is_class:
-                    yield span._replace(end=last)
-            if start := _PYTHON_START.match(words):
-                outer = f"{opened[-1][2].name}." if opened else ""
-                name = outer + (start[2] or start[3] or start[4])
-                span = Span(name, decorated or number, number, 0)
-                opened.append((indentation, bool(start[1]), span))
-            decorated = (decorated or number) if words[0] == "@" else 0
-        depth += sum(map(words.count, "([{")) - sum(map(words.count, ")]}"))
-        last = number
+        start = start or number
+        depth += sum(map(line.count, "([{")) - sum(map(line.count, ")]}"))
+        if depth <= 0 and not line.rstrip().endswith("\\"):
+            yield Statement(start, number, "\n".join(lines[start - 1 : number]))
+            start = depth = 0
+
+
+def _by_indentation(statements: Sequence[Statement]) -> Iterator[Span]:
+    opened: list[tuple[int, bool, Span]] = []  # each with its indentation, and if it is a class
+    last = decorated = 0
+    for start, end, text in (*statements, Statement(0, 0, "end")):
+        words = text.lstrip()
+        indentation = len(text) - len(words)
+        while opened and indentation <= opened[-1][0]:
+            _, is_class, span = opened.pop()
+            if not is_class:
+                yield span._replace(end=last)
+        if found := _PYTHON_START.match(words):
+            outer = f"{opened[-1][2].name}." if opened else ""
+            span = Span(outer + (found[2] or found[3] or found[4]), decorated or start, 0)
+            opened.append((indentation, bool(found[1]), span))
+        decorated, last = (decorated or start) if words[0] == "@" else 0, end
 
 
 def _by_end(code: str) -> Iterator[Span]:
@@ -134,7 +161,7 @@ def _by_end(code: str) -> Iterator[Span]:
     for number, line in enumerate(code.split("\n"), 1):
         if opened and _FORTRAN_END.match(line):
             name, start = opened.pop()
-            yield Span(name, start, start, number)
+            yield Span(name, start, number)
         elif found := _FORTRAN_START.match(line):
             opened.append((found[1], number))
 
@@ -162,7 +189,7 @@ def _by_braces(code: str) -> Iterator[Span]:
                 line = bisect_right(line_starts, mark.start()) - header.lstrip().count("\n")
                 name, depth = _declared(plain), 1
                 name = name and "::".join(filter(None, (*scopes, name)))
-                function = Span(name, line, line, 0) if name else None
+                function = Span(name, line, 0) if name else None
                 continue
         elif mark[0] == "}" and scopes:
             scopes.pop()
@@ -176,10 +203,3 @@ def _declared(header: str) -> str | None:
     if named:
         return None if "=" in header[: named.start()] else "".join(named[1].split())
     return " ".join(header[names[-1].start() :].split()) if names else None
-
-
-_LANGUAGES = (
-    (PYTHON, _PYTHON_TEXT, _by_indentation),
-    (FORTRAN, _FORTRAN_TEXT, _by_end),
-    (BRACED, _BRACED_TEXT, _by_braces),
-)

@@ -10,6 +10,7 @@ from dataclasses import replace
 from perfwatch.explain.device_code import Launches, abridged
 from perfwatch.measure import latest
 from perfwatch.measure.device_code import compare_device_code
+from perfwatch.measure.engine.affected import code_edits
 from perfwatch.measure.engine.schedule import Schedule
 from perfwatch.measure.engine.state import RowState
 from perfwatch.measure.profiling import Profiling, profiling_budget, shows_in_profile
@@ -122,7 +123,7 @@ class PairedMeasurement:
             shard=request.shard,
             budget=request.budget,
             exclusive=session.is_exclusive,
-            edits={} if self._suite.whole_runs else self._changed.code_edits,
+            edits={} if self._suite.whole_runs else code_edits(self._changed),
         )
 
     def _compared_kernels(self) -> KernelDiff | None:

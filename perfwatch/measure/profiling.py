@@ -9,7 +9,7 @@ from perfwatch.measure.engine.budget import BudgetClock
 from perfwatch.measure.engine.pool import WorkerPool
 from perfwatch.measure.engine.rounds import side_orders
 from perfwatch.measure.engine.state import Isolation, RowState, SideState
-from perfwatch.measure.stacks.collecting import Visit, add_visit
+from perfwatch.measure.stacks.collecting import Visit, add_visit, keep_only_mpi_calls
 from perfwatch.measure.stacks.sources import Sources
 from perfwatch.measure.stacks.threads import SamplerChangedError
 from perfwatch.measure.suites.program.command import WALL_TIME
@@ -28,10 +28,12 @@ CLOSING_SECONDS = 1.0
 # The longest that a side is sampled in each round. A round follows only while the cause is unclear.
 SAMPLING_SECONDS = (0.4, 1.2, 3.0, 10.0)
 USUAL_OPENING = 0.6
-# Kernels are timed in this many more turns, each of about this long.
+# Kernels are timed in this many more turns, each of about this long. A longer round has more.
 KERNEL_TURNS, TURN_SECONDS = 5, 0.01
 # cProfile makes Python code slower, by about this much.
 SLOWER = 2
+# Counts and kernels' times are worth this many seconds, also where the budget is spent.
+QUICK_TURNS = 1.0
 
 
 def profiling_budget(run_seconds: float) -> float:
@@ -48,13 +50,15 @@ class _Subject:
         self.explained: list[Row] = []
         self.failure: str | None = None
         self.is_native: bool | None = None  # its stacks have compiled frames; decided once
+        self.is_finding_waits = False  # they have them for this round only, to show MPI's calls
 
     @property
     def is_settled(self) -> bool:
-        rows = self.explained
-        return bool(
-            self.failure or (rows and all(is_explained(row, self.profiles) for row in rows))
-        )
+        if self.failure:
+            return True
+        if not self.explained or self.is_finding_waits:
+            return False
+        return all(is_explained(row, self.profiles) for row in self.explained)
 
 
 class Profiling:
@@ -109,11 +113,16 @@ class Profiling:
         left, a_call = share - opening, sum(side.cost for side in sides)
         if subject.explained and left < max(a_call, longest / 2):
             return
+        if subject.is_finding_waits:
+            for profile in subject.profiles:
+                keep_only_mpi_calls(profile)
+        most_turns = KERNEL_TURNS * longest / SAMPLING_SECONDS[0]
+        if any(cause.kind == "kernel" for row in subject.explained for cause in row.causes):
+            longest = SAMPLING_SECONDS[0] / 2  # the host's stacks would add little
         # Where processes are slow to start, a longer round is cheaper than another one.
         longest *= max(1, opening / USUAL_OPENING)
         seconds = min(longest, max(left / 3, SAMPLING_SECONDS[0] / 2))
-        # Counts are worth the time of quick calls, also where the budget is spent.
-        turns = int(min(KERNEL_TURNS, max(left - 2 * seconds, longest * 4) / (SLOWER * a_call)))
+        turns = int(min(most_turns, max(left - 2 * seconds, QUICK_TURNS) / (SLOWER * a_call)))
         try:
             try:
                 visits = self._both_sides(subject, sides, pool, seconds, turns)
@@ -164,9 +173,11 @@ class Profiling:
             # Compiled frames cost samples, so they are taken only where the sides may differ there.
             is_alike = len(samplers) > 1 and samplers[0].libraries() == samplers[1].libraries()
             subject.is_native = subject.sources.changes_compiled_code or not is_alike
-        visits = {
-            one.side: Visit(one.stacks(seconds, native=subject.is_native)) for one in samplers
-        }
+        subject.is_finding_waits = samplers[0].has_ranks() and not (
+            subject.is_native or subject.explained
+        )
+        native = subject.is_native or subject.is_finding_waits
+        visits = {one.side: Visit(one.stacks(seconds, native=native)) for one in samplers}
         if not any(visit.sampled.kernels for visit in visits.values()):
             turns = 0 if subject.profiles[0].calls else min(turns, 1)
         samples = max(1, int(TURN_SECONDS / max(side.cost for side in subject.state.sides)))

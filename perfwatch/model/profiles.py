@@ -83,6 +83,7 @@ Stack = tuple[tuple[Key, int], ...]
 # These end the stack of a process that waits.
 WAITING_FOR_RANKS: Key = ("", "waiting in MPI")
 WAITING_FOR_THREADS: Key = ("", "waiting for threads")
+WAITING_FOR_DEVICE: Key = ("", "waiting for the device")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +126,8 @@ class SideProfile:
     ranks: dict[int | None, SampledStacks] = field(default_factory=dict)  # None without MPI
     functions: dict[Key, ProfiledFunction] = field(default_factory=dict)
     calls: dict[Key, Calls] = field(default_factory=dict)  # of Python functions
+    calls_by_caller: dict[tuple[Key, Key], float] = field(default_factory=dict)  # caller, callee
+    mpi_calls: frozenset[tuple[Key, int]] = frozenset()  # the lines of Python that wait in MPI
     # Each function's own seconds under its direct caller, for where the samples are too few.
     traced: dict[Stack, float] = field(default_factory=dict)
     seconds: float = 0  # of a call, or of a program's run

@@ -2,13 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from perfwatch.model.profiles import ChangedSource, Dependency, Edits, FileEdit
-from perfwatch.project.edited_code import CodeEdit, code_edit
 from perfwatch.project.git import Repository
 from perfwatch.project.git.command import Git
 from perfwatch.project.git.submodules import submodules
@@ -23,6 +22,12 @@ class _Part(NamedTuple):
     clone: Git
     prefix: str
     commits: tuple[str, str]
+
+    def texts(self, names: Iterable[str], side: int) -> list[str]:
+        """On base (0) or head (1). One is empty where that side lacks the file."""
+        own = [name.removeprefix(self.prefix) for name in names]
+        contents = self.clone.contents(self.commits[side], own)
+        return [(one or b"").decode("utf-8-sig", errors="replace") for one in contents]
 
     def with_submodules(self) -> Iterator["_Part"]:
         yield self
@@ -76,18 +81,6 @@ class ChangedFiles:
         return {name: _parse(patch) for name, patch in found.items() if self._counts(name)}
 
     @cached_property
-    def code_edits(self) -> dict[str, CodeEdit]:
-        """Of the Python files in which more than comments and layout differ."""
-        found = {}
-        for part, names in self._listings.items():
-            own = [n.removeprefix(part.prefix) for n in names if n.endswith(".py")]
-            own = [name for name in own if self._counts(part.prefix + name)]
-            sides = (part.clone.contents(commit, own) for commit in part.commits)
-            for name, base, head in zip(own, *sides, strict=True):
-                found[part.prefix + name] = code_edit(base or b"", head or b"")
-        return {name: edit for name, edit in found.items() if any(edit)}
-
-    @cached_property
     def _blobs(self) -> dict[str, set[str]]:
         """Of each file, on either side."""
         found = defaultdict(set)
@@ -130,16 +123,18 @@ class ChangedFiles:
         return max(inside, key=lambda part: len(part.prefix))
 
     def _text(self, name: str, side: int) -> str:
-        """On base (0) or head (1). Empty where that side lacks the file."""
-        part = self._part_of(name)
-        (content,) = part.clone.contents(part.commits[side], [name.removeprefix(part.prefix)])
-        return (content or b"").decode("utf-8-sig", errors="replace")
+        return self._part_of(name).texts([name], side)[0]
 
-    def source(self, name: str) -> ChangedSource:
-        part = self._part_of(name)
-        base, head = (commit[:8] for commit in part.commits)
-        submodule = Dependency(part.prefix.rstrip("/"), (base, head)) if part.prefix else None
-        return ChangedSource(self.text(name, 0), self.text(name, 1), submodule)
+    def sources(self, names: Iterable[str]) -> dict[str, ChangedSource]:
+        by_part, found = defaultdict(list), {}
+        for name in sorted(names):
+            by_part[self._part_of(name)].append(name)
+        for part, own in by_part.items():
+            base, head = (commit[:8] for commit in part.commits)
+            submodule = Dependency(part.prefix.rstrip("/"), (base, head)) if part.prefix else None
+            for name, old, new in zip(own, part.texts(own, 0), part.texts(own, 1), strict=True):
+                found[name] = ChangedSource(old, new, submodule)
+        return found
 
     def _has_content(self, name: str, path: str) -> bool:
         return self._top.clone.ask("hash-object", "--", path) in self._blobs[name]
@@ -154,7 +149,4 @@ def _parse(patch: str) -> FileEdit:
         elif (sign := line[:1]) in numbers:
             lines[sign][numbers[sign]] = line[1:]
             numbers[sign] += 1
-            if sign == "-" and line[1:].lstrip().startswith("@"):
-                # Behind a cache's decorator, base may never have run the function that follows.
-                lines["+"][numbers["+"]] = ""
     return FileEdit(lines["-"], lines["+"])

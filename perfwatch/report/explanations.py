@@ -1,6 +1,7 @@
 """A row's causes in words. `quote` makes a name from a profile safe where it is shown."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 
 from perfwatch.explain.device_code import Launches
 from perfwatch.explain.differences import VERSIONS_DIFFER
@@ -19,6 +20,15 @@ NO_CAUSE = "No function or kernel stands out from the profile's noise."
 
 def has_any(row: Row, comparison: Comparison) -> bool:
     return bool(row.profile or row.causes or _changed_kernels(row, comparison))
+
+
+def alike(rows: Iterable[Row], comparison: Comparison) -> list[list[Row]]:
+    """The rows that have an explanation, grouped by it. A timer often has its parent's."""
+    groups = defaultdict(list)
+    for row in (row for row in rows if has_any(row, comparison)):
+        kernels = row.profile and (row.profile.kernels, row.profile.code_diff)
+        groups[tuple(describe(row, comparison)), kernels].append(row)
+    return list(groups.values())
 
 
 def _changed_kernels(row: Row, comparison: Comparison | None) -> list[KernelChange]:
@@ -72,14 +82,15 @@ def _sentence(cause: RowCause, quote: Quote, link: Link | None, *, whole_run: bo
     is_bare_kernel = cause.kind == "kernel" and " " not in cause.name
     text = f"The kernel {quote(cause.name)}" if is_bare_kernel else quote(cause.name)
     text += f" ({', '.join(where)})" if where else ""
-    text += f" went from {base} to {head}"
+    text += f" went from {base} to {head}" if cause.base else f" now takes {head}"
     if whole_run:
         text += f" in a run: {cause.share:.0%} of the run's slowdown."
     else:
         text += f": {cause.share:.0%} of the slowdown."
     if cause.uncertain:
         text = f"Uncertain, as the largest growth: {text}"
-    if cause.edit_file and cause.edit_line:
+    is_elsewhere = (cause.edit_file, cause.edit_line) != (cause.file, cause.line)
+    if cause.edit_file and cause.edit_line and is_elsewhere:
         text += f" The edit is at {place(cause.edit_file, cause.edit_line)}."
     if calls := _changed_calls(cause.base_calls, cause.head_calls):
         text += f" {'Launches' if cause.kind == 'kernel' else 'Calls'}: {calls}."

@@ -155,9 +155,10 @@ class _Report:
         def link(file: str, line: int, end_line: int) -> str | None:
             return self._setting.forge.lines(commit, file, line, end_line)
 
-        for row in (row for row in self._rows if explanations.has_any(row, self._comparison)):
+        for rows in explanations.alike(self._rows, self._comparison):
+            row, names = rows[0], ", ".join(code(self._label(one)) for one in rows[:MAX_LISTED])
             said = explanations.describe(row, self._comparison, code, link)
-            text = f"**Why** {code(self._label(row))}:\n" + "".join(f"\n- {one}" for one in said)
+            text = f"**Why** {names}:\n" + "".join(f"\n- {one}" for one in said)
             for part in (text, *_profile_details(row)):
                 if len(part.encode()) > room:
                     break

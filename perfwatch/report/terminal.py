@@ -64,10 +64,9 @@ def _summary(folded: Sequence[Row]) -> Iterator[str]:
 
 
 def _causes(comparison: Comparison, label: wording.Labels) -> Iterator[str]:
-    for row in comparison.rows:
-        if not explanations.has_any(row, comparison):
-            continue
-        yield f"\n{' '.join(label(row).split())}:"
+    for rows in explanations.alike(comparison.rows, comparison):
+        row = rows[0]
+        yield f"\n{', '.join(' '.join(label(one).split()) for one in rows)}:"
         for sentence in explanations.describe(row, comparison):
             yield textwrap.fill(
                 sentence,

@@ -275,7 +275,9 @@ def coverage(comparison: Comparison) -> str | None:
     if not known:
         return None
     seen = "runs changed Python code, and no generated code differs"
-    if any(row.verdict in MOVED for row in comparison.rows):
+    if moved := [row for row in comparison.rows if row.verdict in MOVED]:
+        if any(cause.edited for row in moved for cause in row.causes):
+            return None  # it is in a dependency, or in compiled code
         return f"No benchmark {seen}: look at data, the build and dependencies."
     return f"No benchmark covers the change, as far as can be seen: none {seen}."
 

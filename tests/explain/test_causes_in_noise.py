@@ -17,9 +17,10 @@ from perfwatch.model.profiles import (
     SampledStacks,
     SideProfile,
 )
-from perfwatch.report.explanations import describe
+from perfwatch.report.explanations import NO_CAUSE, describe
+from perfwatch.report.terminal import format_text
 
-from ..support.samples import SLOWER
+from ..support.samples import SLOWER, comparison
 
 SOURCE = """\
 LOOPS = 4
@@ -60,7 +61,7 @@ def side(random, text, seconds, calls=(), file="app.py", count=4000):
     return SideProfile({None: SampledStacks(batches, count)}, functions, counted, kernels=[[[]]])
 
 
-def explained(edits, extra, calls=((), ()), seed=0, slowdown=None, count=4000):
+def measured(edits, extra, calls=((), ()), seed=0, slowdown=None, count=4000):
     random, head = np.random.default_rng(seed), SOURCE
     for old, new in edits.items():
         head = head.replace(old, new)
@@ -70,7 +71,11 @@ def explained(edits, extra, calls=((), ()), seed=0, slowdown=None, count=4000):
         side(random, head, Counter(USUAL) + Counter(extra), calls[1], count=count),
     )
     row = replace(SLOWER, base=1, head=ratio, ratio=ratio, interval=(ratio - 0.01, ratio + 0.01))
-    return with_causes(row, Evidence(profiles, {}, {"app.py": ChangedSource(SOURCE, head)}))
+    return row, Evidence(profiles, {}, {"app.py": ChangedSource(SOURCE, head)})
+
+
+def explained(*arguments, **options):
+    return with_causes(*measured(*arguments, **options))
 
 
 def names(row):
@@ -106,17 +111,46 @@ def test_a_constant_is_an_edit_of_the_function_that_reads_it():
     assert cause.diff == ("- LOOPS = 4", "+ LOOPS = 5")
 
 
-@pytest.mark.parametrize("name, is_read", [("LOOPS", True), ("size", False)])
-def test_another_files_constant_counts_only_under_a_distinct_name(name, is_read):
+@pytest.mark.parametrize(
+    "file, text, is_read",
+    [
+        ("settings.toml", "LOOPS = {}", True),
+        ("settings.toml", "size = {}", False),
+        ("sizes.h", "const int CELLS = 9, LOOPS = {};", True),
+        ("sizes.h", "const int LOOPS = 9, CELLS = {};", False),
+    ],
+)
+def test_another_files_constant_counts_only_under_a_distinct_name(file, text, is_read):
     functions = side(np.random.default_rng(0), SOURCE, USUAL).functions
-    sources = {"settings.toml": ChangedSource(f"{name} = 1", f"{name} = 2")}
+    sources = {file: ChangedSource(text.format(1), text.format(2))}
     assert bool(function_edits(sources, functions, functions)) == is_read
 
 
-def test_the_text_of_a_long_string_defines_no_constant():
+@pytest.mark.parametrize("name, readers", [("HELP", []), ("helper", ["large", "middle", "small"])])
+def test_a_line_of_a_long_string_is_an_edit_of_its_constant_and_defines_none(name, readers):
     functions = side(np.random.default_rng(0), SOURCE, USUAL).functions
-    base, head = (f'{SOURCE}HELP = """\nsize : {kind}\n"""' for kind in ("int", "a number"))
-    assert not function_edits({"app.py": ChangedSource(base, head)}, functions, functions)
+    functions.pop(("app.py", "helper"))
+    base, head = (f'{SOURCE}{name} = """\nLOOPS : {kind}\n"""' for kind in ("int", "a number"))
+    found = function_edits({"app.py": ChangedSource(base, head)}, functions, functions)
+    assert [name for _, name in found] == readers
+
+
+def test_counts_make_a_cause_certain_that_few_samples_do_not():
+    row, evidence = measured({"= 4": "= 5"}, {"root middle helper": 0.075}, count=400)
+    assert with_causes(row, evidence).causes[0].uncertain
+    for profile, loops in zip(evidence.profiles, (4, 5), strict=True):
+        profile.calls = {("app.py", "middle"): Calls(1, 1)}
+        profile.calls_by_caller = {(("app.py", "middle"), ("app.py", "helper")): loops}
+
+    (cause,) = with_causes(row, evidence).causes
+
+    assert (cause.name, cause.uncertain, cause.callee_calls) == ("middle", False, (4, 5))
+
+
+def test_rows_with_one_explanation_get_it_once():
+    rows = [replace(explained({}, {}, slowdown=0.2, count=8), benchmark=name) for name in "ab"]
+    text = format_text(comparison(*rows))
+    assert text.count(NO_CAUSE) == 1
 
 
 @pytest.mark.parametrize("calls, cause", [(8, "middle"), (6, "helper")])

@@ -167,7 +167,7 @@ def test_the_edit_inside_a_dependency_is_named(pair):
     comment = perfwatch.format_comment(comparison)
     assert "`solve` (`dependency.py:2`, edited in `dependency 1 → 2`)" in comment
     assert "    - lib.spend(0.005)\n    + lib.spend(0.04)" in comment
-    assert "No benchmark runs changed Python code" in comment
+    assert "No benchmark runs changed Python code" not in comment
     quiet = replace(comparison, rows=(replace(comparison.rows[0], verdict=Verdict.UNCHANGED),))
     assert "No benchmark covers the change" in perfwatch.format_comment(quiet)
 

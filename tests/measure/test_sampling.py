@@ -17,6 +17,9 @@ pytestmark = pytest.mark.slow
 def _one_sample_for_a_profile(monkeypatch):
     """In place of the usual one: here a slow machine gets the time that it needs."""
     monkeypatch.setattr("perfwatch.measure.profiling.LEAST_SECONDS", 600)
+    monkeypatch.setattr("perfwatch.measure.profiling.SAMPLING_SECONDS", (0.4, 0.8, 1.2))
+    monkeypatch.setattr("perfwatch.measure.profiling.USUAL_OPENING", 600)
+    monkeypatch.setattr("perfwatch.explain.causes.ENOUGH_SAMPLES", 50)
 
 
 APP = """\
@@ -73,7 +76,7 @@ def test_python_is_sampled_in_threads_and_children_and_the_edit_is_named(pair):
     }
     row = rows["time_copy"]
     (cause,) = row.causes
-    assert (cause.callees[0], cause.callee_calls) == ("copy.deepcopy", (0, 801))
+    assert (cause.callees[0], cause.callee_calls) == ("copy.deepcopy", (0, 1))
     assert cause.diff == ("- return copy.copy(DATA)", "+ return copy.deepcopy(DATA)")
     roots = [frame for frame in row.profile.frames if not frame.depth]
     assert [frame.name for frame in roots if frame.head > 0.0004] == ["time_copy"]
@@ -109,7 +112,8 @@ def test_the_rank_whose_work_grew_is_told_from_the_one_that_waits(mpi_pair):
     row = mpi_pair.rows(explain=True)
 
     assert row["time_it"].causes[0].name == "work"
-    assert row["time_it"].profile.notes[0].startswith("This is rank 1 of 2")
+    note = row["time_it"].profile.notes[0]
+    assert note.startswith("This is rank 1 of 2") and not note.endswith("→ 0.00 s.")
 
 
 CPP = """\

@@ -22,7 +22,6 @@ from perfwatch.model import Row, SeriesId, Shard, Verdict
 from perfwatch.model.ratios import log_ratio
 from perfwatch.model.text import listed
 from perfwatch.project.config import Config
-from perfwatch.project.edited_code import CodeEdit
 from perfwatch.report import wording
 from perfwatch.report.terminal import decided_lines
 from perfwatch.verdicts.allocation import (
@@ -53,7 +52,7 @@ class Schedule:
         shard: Shard = Shard(),  # noqa: B008
         budget: float | None = None,
         exclusive: bool = False,
-        edits: Mapping[str, CodeEdit] | None = None,
+        edits: Mapping[str, affected.CodeEdit] | None = None,
         generator: random.Random | None = None,
     ) -> None:
         self.rows = suite.rows[shard.part - 1 :: shard.parts]

@@ -15,7 +15,6 @@ from perfwatch.measure.workers.messages import Watched
 from perfwatch.measure.workers.process import SkippedError
 from perfwatch.measure.workers.slices import Call, share_a_file
 from perfwatch.model import Fact, Status
-from perfwatch.project.edited_code import Lines
 
 # A number; or for whole runs, whatever the suite makes the values of its rows from.
 Sample = Any
@@ -65,7 +64,7 @@ class SideState:
     visits: int = 0
     failed_visits: int = 0
     last_error: str = ""
-    watched: Mapping[str, Sequence[Lines]] = field(default_factory=dict)  # see affected.py
+    watched: Mapping[str, Sequence[tuple[int, int]]] = field(default_factory=dict)  # affected.py
     # What the calibration found. Costs are in seconds.
     first_value: Sample = None
     seen: Watched | None = None

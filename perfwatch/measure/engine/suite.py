@@ -70,6 +70,9 @@ class Sampler(ABC):
         """A whole visit, for the generated code by name, if the benchmark gives any."""
         return {}
 
+    def has_ranks(self) -> bool:
+        return False
+
     def libraries(self) -> list[str]:
         """What tells the compiled code that it has loaded from that of the other side."""
         return []

@@ -6,9 +6,17 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from perfwatch.measure.stacks.sources import SideSources
-from perfwatch.measure.stacks.threads import Places, Sampled, by_rank, is_runner
+from perfwatch.measure.stacks.threads import (
+    FOR_DEVICE,
+    Places,
+    Sampled,
+    by_rank,
+    is_device_layer,
+    is_runner,
+)
 from perfwatch.measure.workers.messages import Launched, Place, Profiled, Traced
 from perfwatch.model.profiles import (
+    WAITING_FOR_RANKS,
     Calls,
     Key,
     ProfiledFunction,
@@ -51,16 +59,24 @@ def add_visit(profile: SideProfile, visit: Visit, sources: SideSources) -> None:
             callers=list(dict.fromkeys(map(function, places))),
         )
 
+    def is_whole(place: Place) -> bool:
+        """A comprehension's or a lambda's calls are not those of the function that it is in."""
+        return function(place).name.rpartition(".")[2] == place[0]
+
     def count(entries: Sequence[Traced]) -> None:
         for entry in entries:
             place = _place(entry["place"])
             caller = () if is_runner(place) else (place,)
-            for callee, seconds in ((_place(one), time) for one, time in entry["callees"]):
-                if not is_runner(callee):
-                    own = stack((*caller, callee))
-                    profile.traced[own] = profile.traced.get(own, 0) + seconds
-            # A comprehension's or a lambda's calls are not those of the function that it is in.
-            if caller and function(place).name.rpartition(".")[2] == place[0]:
+            for listed, calls, seconds in entry["callees"]:
+                callee = FOR_DEVICE if is_device_layer(listed) else _place(listed)
+                if is_runner(callee):
+                    continue
+                own = stack((*caller, callee))
+                profile.traced[own] = profile.traced.get(own, 0) + seconds
+                if caller and callee != FOR_DEVICE and is_whole(callee):
+                    pair = function(place).key, function(callee).key
+                    profile.calls_by_caller[pair] = profile.calls_by_caller.get(pair, 0) + calls
+            if caller and is_whole(place):
                 known = profile.calls.get(key := function(place).key, Calls(0, 0))
                 outer = entry["calls"] - entry["recursive"]
                 profile.calls[key] = Calls(known.all + entry["calls"], known.outer + outer)
@@ -71,13 +87,30 @@ def add_visit(profile: SideProfile, visit: Visit, sources: SideSources) -> None:
         for batch in batches:
             weights: dict[Stack, float] = defaultdict(float)
             for places, weight in batch.items():
-                weights[stack(places)] += weight
+                frames = stack(places)
+                if frames[-1] in profile.mpi_calls:
+                    frames += ((WAITING_FOR_RANKS, 0),)
+                weights[frames] += weight
             taken.batches.append(weights)
     if visit.traced and not profile.calls:
         count(visit.traced[0].get("functions", ()))
     turns = visit.sampled.kernels, *(turn["kernels"] for turn in visit.traced)
     profile.kernels.append([list(map(kernel, turn)) for turn in turns])
     profile.seconds, profile.sources = visit.sampled.seconds, visit.sources
+
+
+def keep_only_mpi_calls(profile: SideProfile) -> None:
+    """Of samples with compiled frames, so that later ones need none to show where a rank waits.
+
+    Each such sample stops its rank, for which the others wait: most of their waiting is not real.
+    """
+    balance: dict[tuple[Key, int], float] = defaultdict(float)
+    for batch in (batch for samples in profile.ranks.values() for batch in samples.batches):
+        for stack, weight in batch.items():
+            for frame in [frame for frame in stack if frame[0][0].endswith(".py")][-1:]:
+                balance[frame] += weight if stack[-1][0] == WAITING_FOR_RANKS else -weight
+    profile.mpi_calls = frozenset(frame for frame, waited in balance.items() if waited > 0)
+    profile.ranks = {}
 
 
 def _place(listed: Place) -> Place:

@@ -13,9 +13,10 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
@@ -187,36 +188,25 @@ def find_tool() -> Tool | None:
 
 
 class Symbols:
-    """Of one side, whose binaries stay the same from run to run."""
+    """Binaries stay the same from run to run."""
 
     def __init__(self) -> None:
         self._binary = cache(Binary)
 
-    def threads(self, processes: list[Process]) -> list[Thread]:
+    def threads(self, runs: Sequence[Sequence[Process]]) -> Iterator[Thread]:
         offsets = defaultdict(set)
-        for stack in {stack for process in processes for stack, _ in process.stacks}:
-            for file, offset in stack:
-                offsets[file].add(offset)
+        stacks = {stack for run in runs for process in run for stack, _ in process.stacks}
+        for file, offset in chain.from_iterable(stacks):
+            offsets[file].add(offset)
+        files = (file for file in offsets if file.startswith("/"))
+        known = {file: self._binary(file).places(offsets[file]) for file in files}
         places = {
-            file: self._binary(file).places(offsets[file]) for file in offsets if file[:1] == "/"
+            stack: sum((known[file][at] for file, at in stack[::-1] if file in known), ())
+            for stack in stacks
         }
-        # A launcher starts its ranks in their order.
-        ranks = sorted(process.pid for process in processes if process.uses_mpi)
-        return [
-            Thread(
-                [
-                    (
-                        tuple(
-                            one
-                            for file, at in stack[::-1]
-                            if file in places
-                            for one in places[file][at]
-                        ),
-                        seconds,
-                    )
-                    for stack, seconds in process.stacks
-                ],
-                ranks.index(process.pid) if process.uses_mpi and len(ranks) > 1 else None,
-            )
-            for process in processes
-        ]
+        for run in runs:
+            # A launcher starts its ranks in their order.
+            ranks = sorted(process.pid for process in run if process.uses_mpi)
+            for process in run:
+                rank = ranks.index(process.pid) if process.uses_mpi and len(ranks) > 1 else None
+                yield Thread([(places[stack], seconds) for stack, seconds in process.stacks], rank)

@@ -124,7 +124,7 @@ class Sources:
         met, names = base.files | head.files, self._changed.names
         others = [n for n in names if n.endswith(".py") or is_compiled(n) or _SETTINGS.search(n)]
         own = {*(name for name in names if name in met), *others[:MOST_OTHER_FILES]}
-        found = {name: self._changed.source(name) for name in sorted(own)}
+        found = self._changed.sources(own)
         packages: dict[str, set[str]] = {}
         for file in (file for file, is_own in met.items() if not is_own):
             packages.setdefault(file.partition("/")[0], set()).add(file)

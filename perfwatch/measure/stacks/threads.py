@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from perfwatch.measure.workers.messages import Launched, Place
-from perfwatch.model.profiles import WAITING_FOR_RANKS, WAITING_FOR_THREADS
+from perfwatch.model.profiles import WAITING_FOR_DEVICE, WAITING_FOR_RANKS, WAITING_FOR_THREADS
 
 # The outermost first. One without a line has its library for a file, and perhaps no name.
 Places = tuple[Place, ...]
@@ -18,6 +18,7 @@ BATCHES = 8
 # A main thread that seems to wait for less of its time may do so in a way that is not known here.
 LEAST_WAIT = 0.05
 _FOR_THREADS: Place = (WAITING_FOR_THREADS[1], "", 0)
+FOR_DEVICE: Place = (WAITING_FOR_DEVICE[1], "", 0)
 _MPI_FILE = re.compile(r"/libmpi(ch\w*|fort|cxx|_\w+)?\.so|/mpi4py/MPI\b")
 _OPENMP = re.compile(r"/lib(g|i|nv)?omp[\w-]*\.so")
 _STARTS_REGION = re.compile(r"GOMP_parallel|__kmpc_fork_call")
@@ -29,6 +30,7 @@ _PLUMBING = re.compile(
 _RUNNER = re.compile(
     r"/asv_runner/|/timeit\.py$|^<timeit-src>|/perfwatch/(device|measure/workers)/|^<frozen runpy>"
 )
+_DEVICE_LAYER = re.compile(r"/perfwatch/(device/|measure/workers/kernel_timing)")
 # Where Python's own library waits for another thread or process.
 _WAITS = re.compile(
     r"/python[\d.t]+/(threading|queue|selectors|subprocess|multiprocessing/\w+"
@@ -66,6 +68,10 @@ class Batches(NamedTuple):
 
 def is_runner(place: Place) -> bool:
     return bool(_RUNNER.search(place[1]))
+
+
+def is_device_layer(place: Place) -> bool:
+    return bool(_DEVICE_LAYER.search(place[1]))
 
 
 def is_mpi(file: str) -> bool:
@@ -155,6 +161,8 @@ def _cleaned(stack: Places) -> Places:
                 return ()  # the thread that began the region runs the same code for as long
             if position == len(stack):
                 kept.append(_FOR_THREADS)
+        elif is_device_layer(place) and position == len(stack):
+            kept.append(FOR_DEVICE)
         elif is_runner(place) or _PLUMBING.fullmatch(name):
             continue
         elif name:

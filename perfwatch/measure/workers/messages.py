@@ -135,7 +135,7 @@ class Traced(TypedDict):
     calls: float
     recursive: float
     seconds: float  # in its own code, and in the compiled code that it calls
-    callees: list[tuple[Place, float]]  # with those of their own seconds that it caused
+    callees: list[tuple[Place, float, float]]  # with its calls of them, and their seconds in those
 
 
 class Profiled(TypedDict, total=False):

@@ -169,7 +169,10 @@ def _traced(entry: Any, calls: int) -> messages.Traced:
         "calls": entry.callcount / calls,
         "recursive": entry.reccallcount / calls,
         "seconds": entry.inlinetime / calls,
-        "callees": [(_place(one.code), one.inlinetime / calls) for one in entry.calls or ()],
+        "callees": [
+            (_place(one.code), one.callcount / calls, one.inlinetime / calls)
+            for one in entry.calls or ()
+        ],
     }
 
 

@@ -9,6 +9,7 @@ import ctypes
 import json
 import os
 import signal
+import struct
 import subprocess
 import sys
 import tempfile
@@ -16,9 +17,12 @@ import time
 from pathlib import Path
 from typing import Any, Dict  # noqa: UP035
 
-RATE = 1000
+# A sampler that falls behind catches up wherever the process next stands still, as at a lock. It
+# keeps up with the higher rate only on a core of its own, and without compiled frames.
+RATE, LOWER_RATE = 1000, 300
 RUNNING, QUEUED = 0, 1
 PR_SET_PTRACER = 0x59616D61
+SCHED_SETATTR, SHORTEST_SLICE_NS = {"x86_64": 314, "aarch64": 274, "ppc64le": 355}, 100_000
 # It takes a moment to begin, and may take long to write its file.
 START_SECONDS, END_SECONDS = 0.02, 20
 # A thread that has less of the process's CPU time than this only waits, wherever it stands.
@@ -33,7 +37,9 @@ class Spy:
     def __init__(self, program: str, native: bool) -> None:
         self._folder = tempfile.mkdtemp(prefix="perfwatch-")
         self._file = Path(self._folder, "samples.json")
-        words = [program, "record", f"--pid={os.getpid()}", f"--rate={RATE}", "--subprocesses"]
+        has_one_core = sys.platform == "linux" and len(os.sched_getaffinity(0)) == 1
+        rate = LOWER_RATE if native or has_one_core or _ranks() else RATE
+        words = [program, "record", f"--pid={os.getpid()}", f"--rate={rate}", "--subprocesses"]
         words += ["--idle", "--full-filenames", "--format=speedscope", f"--output={self._file}"]
         # Without native frames it need not stop the process, which is slow on a busy machine.
         words.append("--native" if native else "--nonblocking")
@@ -50,6 +56,7 @@ class Spy:
         assert self._process.stdout
         # It says one line once it has begun, or why it cannot.
         self._said = self._process.stdout.readline()
+        _let_interrupt(self._process.pid)
         self._start, self._before = time.monotonic(), [_scheduled(RUNNING), _scheduled(QUEUED)]
 
     def stop(self) -> Dict[str, Any]:  # noqa: UP006
@@ -85,6 +92,14 @@ class Spy:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._said += self._process.communicate(timeout=1)[0]
                 return
+
+
+def _let_interrupt(pid: int) -> None:
+    """Since Linux 6.12, a thread that asks for short time slices gets a busy core when it wakes."""
+    number = SCHED_SETATTR.get(os.uname().machine)
+    attributes = struct.pack("IIQiIQQQ", 48, 0, 0, os.nice(0), 0, SHORTEST_SLICE_NS, 0, 0)
+    for thread in Path(f"/proc/{pid}/task").glob("*") if number else ():
+        ctypes.CDLL(None).syscall(number, int(thread.name), attributes, 0)
 
 
 def _scheduled(column: int) -> Dict[str, float]:  # noqa: UP006

@@ -244,6 +244,9 @@ class AsvSampler(Sampler):
             self._first_call = None
         return value
 
+    def has_ranks(self) -> bool:
+        return isinstance(self._worker, RankGroup)
+
     def libraries(self) -> list[str]:
         return self._ask(ProfileServer.libraries)()["libraries"]
 
@@ -255,8 +258,7 @@ class AsvSampler(Sampler):
             # A further call in its process would not be the same work.
             seconds=0 if self._benchmark.needs_own_process else seconds,
             program=python.program(),
-            # Only compiled frames show that a rank waits for another.
-            native=native or isinstance(self._worker, RankGroup),
+            native=native,
         )
         ranks = dict(enumerate(reply["sampled"]))
         threads = [
