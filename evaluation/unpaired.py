@@ -1,11 +1,13 @@
 """Error rates of `perfwatch compare` beside the rule of `asv compare`, on real results.
 
     python evaluation/unpaired.py FOLDER [--history 150] [--reports 300] [--seed 0] [--in-order]
+        [--others]
 
 FOLDER holds a .tar.xz for each project, with asv's results/ in it. Of each, the machine and
-environment with the most commits is taken, and its steps are taken out: a value is divided by the
-median of the 41 around it. A report draws base, head and main's history from a new shuffle of the
-commits, or with --in-order from the commits as they came. It is red if any row is called slower.
+environment with the most commits is taken, or with --others all the rest. Steps are taken out: a
+value is divided by the median of the 41 around it. Each commit is head in turn. Base and main's
+history come from a new shuffle of the others, or with --in-order are the commits before it.
+A report is red if any row is called slower.
 Then head has one random row slowed by each size, and is judged again. asv's rule is its own
 function at its default factor, given each value's own samples and confidence interval.
 
@@ -37,7 +39,7 @@ from perfwatch.project.config import Config
 from perfwatch.store.sides import RECENT_COMMITS
 from perfwatch.verdicts.comparison import build_comparison
 
-WINDOW, ASV_FACTOR = 41, 1.1
+WINDOW, ASV_FACTOR, LEAST_COMMITS = 41, 1.1, 35
 SIZES = (1.1, 1.25, 1.5, 2, 5)
 BASE, HEAD = "bdfaa276", "842faad7"
 LAST_UNCHANGED = 5
@@ -76,15 +78,19 @@ def cells_of(document):
                 yield f"{name}{list(params)}", Cell(value, stats, samples)
 
 
-def load_noise(results):
-    """For each commit, its cells by name, with the steps taken out."""
+def load_testbeds(results):
+    """Each one's name, and for each commit its cells by name. The longest comes first."""
     testbeds = defaultdict(list)
     for file in sorted(results.glob("*/*.json")):
         if "commit_hash" in (document := json.loads(file.read_text())):
-            commit = document["date"], dict(cells_of(document))
-            testbeds[file.parent.name, document["params"].get("python")].append(commit)
-    longest = max(testbeds.values(), key=lambda commits: sum(bool(cells) for _, cells in commits))
-    commits = [cells for _, cells in sorted(longest, key=lambda commit: commit[0]) if cells]
+            name = f"{file.parent.name} {document['params'].get('python')}"
+            if cells := dict(cells_of(document)):
+                testbeds[name].append((document["date"], cells))
+    for name, commits in sorted(testbeds.items(), key=lambda item: -len(item[1])):
+        yield name, [cells for _, cells in sorted(commits, key=lambda commit: commit[0])]
+
+
+def without_steps(commits):
     values = pd.DataFrame([{name: cell.value for name, cell in one.items()} for one in commits])
     # Benchmarks come and go: keep those that mostly ran, and the commits at which they mostly did.
     values = values.loc[:, values.count() >= 0.8 * values.count().nlargest(25).min()]
@@ -140,7 +146,9 @@ def draws(commits, options, random):
     if options.in_order:
         heads = range(min(options.history, 30), commits)[-options.reports :]
         return [range(max(head - options.history, 0), head + 1) for head in heads]
-    return [random.permutation(commits)[: options.history + 1] for _ in range(options.reports)]
+    heads = np.resize(random.permutation(commits), options.reports)
+    others = (random.permutation(np.delete(np.arange(commits), head)) for head in heads)
+    return [[*past[: options.history], head] for past, head in zip(others, heads, strict=True)]
 
 
 def score(project, noise, options):
@@ -197,6 +205,7 @@ def main():
     parser.add_argument("--reports", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--in-order", action="store_true")
+    parser.add_argument("--others", action="store_true")
     options = parser.parse_args()
     if not (archives := sorted(options.folder.glob("*.tar.xz"))):
         parser.error(f"{options.folder} holds no .tar.xz")
@@ -208,8 +217,11 @@ def main():
             with tarfile.open(archive) as tar:
                 tar.extractall(folder, filter="data")
             if (folder / "results").is_dir():
-                score(folder.name, load_noise(folder / "results"), options)
-        if runs := sorted(Path(scratch).glob("*/run*")):
+                longest, *others = load_testbeds(folder / "results")
+                for name, commits in others if options.others else [longest]:
+                    if len(noise := without_steps(commits)) >= LEAST_COMMITS:
+                        score(f"{folder.name} on {name}", noise, options)
+        if not options.others and (runs := sorted(Path(scratch).glob("*/run*"))):
             score_recorded(runs)
 
 

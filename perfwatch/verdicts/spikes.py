@@ -1,7 +1,8 @@
 """How far a runner's values stray on unchanged code, learned from main's history.
 
 Spikes are too rare for one row to show its own, so the rows are pooled. Each commit is scored by
-its worst row, which keeps what the rows have in common, and assumes no distribution but the tail's.
+its worst row, as a multiple of that row's record. That keeps what the rows have in common, and
+assumes no distribution but the tail's.
 Tables have a row for each commit and a column for each benchmark, with NaN where there is no value.
 """
 
@@ -14,8 +15,8 @@ Table = NDArray[np.float64]
 WINDOW = 7
 # The number of worst commits to which the tail is fitted.
 TAIL = 5
-# No row is taken to be quieter than this, so that a last digit is no spike.
-LEAST_SCALE = 0.005
+# No row's record is taken to be less than this, so that a last digit is no spike.
+LEAST_RECORD = 0.01
 
 
 def residuals(values: Table) -> Table:
@@ -42,18 +43,16 @@ def bounds(table: Table, error: float) -> Table:
     sizes = np.abs(np.nan_to_num(table))[known.any(axis=1)]
     if len(sizes) <= TAIL:
         return np.zeros(table.shape[1])
-    counts, squares = known.sum(axis=0), (sizes**2).sum(axis=0)
-    variances = squares / np.maximum(counts, 1)
-    # A row that has had no spike yet is not proof against one.
-    least = LEAST_SCALE**2 + np.quantile(variances[counts > 0], 0.25, method="lower")
-    # A new value is not part of its own scale, so neither is an old one.
-    others = np.sqrt(np.maximum(squares - sizes**2, 0) / np.maximum(counts - 1, 1) + least)
-    scored = counts > TAIL
-    scaled = _tail_quantile((sizes / others * scored).max(axis=1), error)
-    plain = _tail_quantile(sizes.max(axis=1), error)
-    found = np.where(scored, np.minimum(scaled * np.sqrt(variances + least), plain), plain)
-    # The other side of the comparison has its everyday noise.
-    return np.asarray(found + np.sqrt(variances))
+    second, record = np.sort(sizes, axis=0)[-2:]
+    found = np.full(table.shape[1], _tail_quantile(sizes.max(axis=1), error))
+    if (scored := known.sum(axis=0) > TAIL).any():
+        # A row that has had no spike yet is not proof against one.
+        least = LEAST_RECORD + np.quantile(record[scored], 0.25, method="lower")
+        # A new value is not part of the record that it meets, so neither is an old one.
+        others = np.maximum(np.where(sizes == record, second, record), least)
+        factor = _tail_quantile((sizes / others)[:, scored].max(axis=1), error)
+        found[scored] = factor * np.maximum(record[scored], least)
+    return found
 
 
 def _tail_quantile(scores: Table, error: float) -> float:

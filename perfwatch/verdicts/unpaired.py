@@ -47,8 +47,8 @@ MIN_CALLS = 20
 TIMER_JITTER = 2e-6
 # One spike cannot move the median of this many runs.
 RUNS_AGAINST_SPIKES = 3
-# A row gets the closest of so many bounds on spikes, and each of them can fail.
-SPIKE_BOUNDS = 4
+# A row gets the closer of two bounds on spikes, and each of them can fail.
+SPIKE_BOUNDS = 2
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,12 @@ def test_one_wild_row_hides_no_change_in_the_others():
     assert slower(table[:-1], table[-1] * [1.15, *[1] * 9]) == [0]
 
 
+def test_a_row_that_spikes_rarely_raises_the_bar_for_itself_alone():
+    table = np.random.default_rng(4).normal(1, 0.03, (151, 10))
+    table[10:140:40, 9] *= 3
+    assert slower(table[:-1], table[-1] * [1.5, *[1] * 8, 3]) == [0]
+
+
 def test_a_row_with_no_history_of_its_own_is_held_to_the_runners_spikes():
     table = spiky(np.random.default_rng(3))
     table[:-2, 0], table[-2:, 0] = np.nan, (1, 1.45)
