@@ -2,6 +2,7 @@
 
     python evaluation/dashboard.py RESULTS_FOLDER       # a real project's results
     python evaluation/dashboard.py --values 2600000     # generated ones
+    python evaluation/dashboard.py --series 30000       # only the sizes of a wide suite's files
 
 asv needs the project's git history, so both tools get a stand-in: an empty commit for each
 measured one, in the order of their dates, and a copy of the results under those hashes.
@@ -14,6 +15,7 @@ memory is that of the largest one.
 """
 
 import argparse
+import contextlib
 import json
 import os
 import re
@@ -21,6 +23,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +42,9 @@ from common import (
 from playwright.sync_api import sync_playwright
 
 import perfwatch
+from perfwatch.model import Result, Run, Status
+from perfwatch.project import Project
+from perfwatch.store.stores import Store
 
 NAMES = benchmark_names(108)
 SHAPE = (len(NAMES), COMBINATIONS)
@@ -142,11 +148,53 @@ def chart_seconds(site):
     return np.median(times)
 
 
+def wide_site(series):
+    """Twelve commits and a branch. Most series step at one commit, and a third lack a reference."""
+    random, start = np.random.default_rng(0), datetime(2025, 1, 1, tzinfo=UTC)
+    names = benchmark_names(10)
+    cases = [
+        (
+            names[at // 3 % 10],
+            {"size": str(at // 30 + at % 3 // 2 * series), "variant": "abc"[at % 3]},
+        )
+        for at in range(series)
+    ]
+    levels = random.lognormal(np.log(1e-3), 1, series)
+    Path("perfwatch.toml").write_text('reference = "variant=a"')
+    with Store(Project.find(), None, create=True) as store:
+        for number in range(13):
+            values = levels * random.lognormal(0, 0.01, series)
+            values[: 2 * series // 3] *= 1.5 ** (number // 6)
+            results = (
+                Result(*case, Status.OK, "seconds", value)
+                for case, value in zip(cases, values.tolist(), strict=True)
+            )
+            run = Run(
+                source="generated",
+                machine="runner",
+                environment="py3.12",
+                commit=digest(str(number))[:40],
+                date=start + timedelta(days=number),
+                branch="topic" if number == 12 else None,
+                results=tuple(results),
+            )
+            store.add([run], "a run")
+    return perfwatch.publish("site").parent
+
+
+def print_sizes(site):
+    print(f"the overview's first load: {first_load(site) / 1e3:.0f} kB")
+    for kind, pattern in (("page", "*.html"), ("file", "[!.]*.*")):
+        size, name = max((path.stat().st_size, path.name) for path in site.rglob(pattern))
+        print(f"the largest {kind}: {size / 1e3:.0f} kB, {name}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("folder", nargs="?", type=Path)
     source.add_argument("--values", type=int)
+    source.add_argument("--series", type=int)
     parser.add_argument("--without-asv", action="store_true", help="it takes most of the time")
     parser.add_argument("--chart", action="store_true", help="time a chart too; needs Chromium")
     arguments = parser.parse_args()
@@ -154,6 +202,10 @@ def main():
     both = ("perfwatch ingest results", "perfwatch publish -o site")
     with tempfile.TemporaryDirectory() as scratch:
         project = Path(scratch)
+        if arguments.series:
+            with contextlib.chdir(project):
+                print_sizes(wide_site(arguments.series))
+            return
         if arguments.folder:
             copy_results(arguments.folder, project)
             newest = max(project.glob("results/*/*-*.json"), key=date_of)
@@ -170,10 +222,10 @@ def main():
         held_back.rename(newest)
         again = timed(project, *both)
         print(f"to a finished site: {ours.seconds:.1f} s, in {ours.megabytes:.0f} MB")
-        print(f"again, after one more run: {again.seconds:.1f} s")
-        print(f"the overview's first load: {first_load(project / 'site') / 1e3:.0f} kB")
-        largest = max(page.stat().st_size for page in (project / "site").rglob("*.html"))
-        print(f"the largest page: {largest / 1e3:.0f} kB")
+        print(
+            f"again, after one more run: {again.seconds:.1f} s, {again.seconds / ours.seconds:.0%}"
+        )
+        print_sizes(project / "site")
         if arguments.chart:
             print(f"a chart is drawn after {chart_seconds(project / 'site'):.2f} s")
 

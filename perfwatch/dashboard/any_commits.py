@@ -16,6 +16,7 @@ from perfwatch.model import Changes, Run
 from perfwatch.model.ratios import log_threshold
 from perfwatch.project.config import Config
 from perfwatch.report.addresses import incident_page
+from perfwatch.verdicts.paired import USEFUL_BOUND
 
 _FACTS = (*differences.HARDWARE_FACTS, *differences.RUN_FACTS)
 
@@ -37,6 +38,7 @@ def files(
         {
             "testbeds": described,
             "settled": SETTLED,
+            "usefulBound": USEFUL_BOUND,
             "tags": list(tags.items()),
             "paired": paired_pages,
             "reference": config.reference,
@@ -48,7 +50,7 @@ def _series(series: Series, moves: list[Move], config: Config) -> dict[str, Any]
     """Spans count its testbed's commits, and indices its own values. What is empty is left out."""
     criterion = config.criterion(series.benchmark, series.params, series.unit)
     threshold = log_threshold(criterion.threshold)
-    course = Course(series.positions, series.values, series.band, series.edits, threshold)
+    course = Course(series.positions, series.values, series.band, series.versions, threshold)
     # For these the level cannot vouch, so the page gets them as they were measured.
     is_apart = course.strays.copy()
     is_apart[1 - SETTLED :] = True
@@ -72,7 +74,7 @@ def _series(series: Series, moves: list[Move], config: Config) -> dict[str, Any]
         "measured": spans(commits.searchsorted(series.positions)),
         "failed": spans(commits.searchsorted(series.failures)),
         "skipped": spans(commits.searchsorted(series.skips)),
-        "edits": series.edits.tolist(),
+        "versions": series.versions,
         "moves": [move._asdict() | {"incident": incident_page(move.incident)} for move in moves],
         "apart": dict(zip(apart.tolist(), series.values[apart].tolist(), strict=True)),
         "calls": [(at, math.floor(series.calls[at])) for at in recounted.tolist()],

@@ -48,6 +48,7 @@ def describe(
     """
     files: list[SiteFile] = []
     described = []
+    short = _short_values(siblings)
     end = len(catalogue.commits) // BLOCK * BLOCK
     older = {one: one.values[: one.positions.searchsorted(end)] for one in siblings}
     for batch in _batches(older):
@@ -56,7 +57,11 @@ def describe(
             own.append(_values_file([older[one] for one in batch]))
         files += own
         for slot, one in enumerate(batch):
-            place = {"files": [path for path, _ in own], "slot": slot}
+            place = {
+                "files": [path for path, _ in own],
+                "slot": slot,
+                "short": [(*pair, short[pair]) for pair in one.view.items() if pair in short],
+            }
             described.append(_summary(one, catalogue, homes) | place)
     testbeds = {id(one.testbed): one.testbed for one in siblings}.values()
     events = [
@@ -70,21 +75,21 @@ def describe(
         for testbed in testbeds
         for event in testbed.events
     ]
-    return {"series": described, "events": events, "short": _short_values(siblings)}, files
+    return {"series": described, "events": events}, files
 
 
-def _short_values(siblings: Sequence[Series]) -> list[tuple[str, str, str]]:
-    """A key, a long value of it, and what tells that from the key's other values."""
+def _short_values(siblings: Sequence[Series]) -> dict[tuple[str, str], str]:
+    """By a key and a long value of it: what tells that from the key's other values."""
     values = defaultdict(set)
     for one in siblings:
         for key, value in one.view.items():
             values[key].add(value)
-    return [
-        (key, value, short)
+    return {
+        (key, value): short
         for key in values
         for value, short in without_shared_ends(sorted(values[key]), VALUE_LENGTH).items()
         if short != value
-    ]
+    }
 
 
 def _batches(older: Mapping[Series, Array]) -> Iterator[list[Series]]:
@@ -128,7 +133,7 @@ def _points(series: Series, older: int) -> dict[str, Any]:
         "spans": spans(series.positions),
         "values": _packed(series.values[older:]),
         "failures": series.failures.tolist(),
-        "edits": series.edits.tolist(),
+        "edits": [position for position, _ in series.versions[1:]],
         "band": {"knots": band.knots, "levels": band.levels, "outline": outline},
     }
 

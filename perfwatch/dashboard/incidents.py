@@ -65,7 +65,7 @@ class IncidentPage:
         for commit in self.suspects[-MOST_SEARCHED:]:
             words += (commit.hash, commit.subject)
         for one in self.members:
-            words += (one.name, one.machine, one.commit)
+            words += (one.benchmark, *map("=".join, one.params.items()), one.machine, one.commit)
         return {
             "row": row,
             "words": " ".join(dict.fromkeys(words)),

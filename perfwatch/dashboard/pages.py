@@ -168,13 +168,13 @@ class Dashboard:
             addresses.COMPARE, data=shared | {"index": index[0], "isBehind": is_behind}
         )
         if self.config.given_reference:
-            testbeds = data_parts(
-                reference.describe(one, catalogue, self.incidents, self.config)
-                for one in self.bluelines
-            )
-            yield from testbeds
-            paths = [path for path, _ in testbeds]
-            data = shared | {"testbeds": paths, "reference": str(self.config.given_reference)}
+            testbeds = []
+            for one in self.bluelines:
+                about, entries = reference.describe(one, catalogue, self.incidents, self.config)
+                yield from (parts := data_parts(entries))
+                yield (file := data_file(about | {"files": [path for path, _ in parts]}))
+                testbeds.append(file[0])
+            data = shared | {"testbeds": testbeds, "reference": str(self.config.given_reference)}
             yield self._page(addresses.BLUELINE, data=data, latest=latest)
 
     def _news(self, current: Iterable[ComparisonSummary]) -> File:

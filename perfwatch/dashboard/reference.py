@@ -1,6 +1,7 @@
 """What the page of the blueline over time is given."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import compress
 from typing import Any
@@ -15,46 +16,46 @@ from perfwatch.project.config import Config
 from perfwatch.report import changes, wording
 from perfwatch.verdicts.over_time import AgainstReference, Table
 
+MOST_NAMED = 100
+
 
 def describe(
     found: AgainstReference, catalogue: Catalogue, incidents: Sequence[IncidentPage], config: Config
-) -> dict[str, Any]:
-    """Its first entry is the total, where there is one."""
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The testbed, and an entry for each kernel. The first is the total, where there is one."""
     label, testbed = wording.Labels(found.latest), found.kernels[0].testbed
     names = list(map(label, found.kernels))
     values, references = (
         np.where(found.is_measured, table, np.nan) for table in (found.values, found.references)
     )
+    positions = [catalogue.positions[commit] for commit in found.commits]
+    moved = defaultdict(list)
+    for order, one in enumerate(_incidents(found, names, testbed, incidents, config)):
+        at = bisect_left(positions, catalogue.positions[one.pop("commit")])
+        if 0 < at < len(positions):
+            moved[one.pop("kernel")].append(one | {"position": positions[at], "order": order})
     entries = [
         _entry(names[at], row.unit, values[:, at], references[:, at])
         | {"calls": row.head_calls, "higherIsBetter": row.higher_is_better, "inTotal": counted}
-        | {"page": catalogue.address_of(row)}
+        | {"page": catalogue.address_of(row), "incidents": moved[names[at]]}
         for at, (row, counted) in enumerate(zip(found.kernels, found.in_total, strict=True))
     ]
     if totals := found.totals():
         weighted = any(total.weighted for total in found.latest.totals if total.matched)
         about = {"kernels": sum(found.in_total), "weighted": weighted}
         entries.insert(0, _entry("total", units.SECONDS, *totals) | about)
-    positions = [catalogue.positions[commit] for commit in found.commits]
+    unmatched = [one.name for one in found.latest.unmatched if not one.in_reference]
     [runs] = (one for one in catalogue.machines[testbed.machine] if one.testbed == testbed)
     return {
         "name": wording.places(found.latest)[0],
         "testbed": ", ".join(testbed),
         "positions": positions,
         "measured": runs.positions.size,
-        "entries": entries,
         "marks": [{"position": positions[at], "text": text} for at, text in _marks(found, names)],
-        "incidents": [
-            one | {"position": positions[at]}
-            for one in _incidents(found, names, testbed, incidents, config)
-            if 0
-            < (at := bisect_left(positions, catalogue.positions[one.pop("commit")]))
-            < len(positions)
-        ],
-        "missing": list(compress(names, ~found.is_measured[-1])),
-        "ended": found.ended,
-        "unmatched": [one.name for one in found.latest.unmatched if not one.in_reference],
-    }
+        "missing": listed(list(compress(names, ~found.is_measured[-1])), MOST_NAMED),
+        "ended": listed(found.ended, MOST_NAMED),
+        "unmatched": listed(unmatched, MOST_NAMED),
+    }, entries
 
 
 def _entry(name: str, unit: str, values: Table, references: Table) -> dict[str, Any]:

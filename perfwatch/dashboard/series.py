@@ -48,7 +48,7 @@ class Series(OfCase):
     values: Array
     failures: Positions
     skips: Positions
-    edits: Positions
+    versions: list[tuple[int, int]]  # each after its first position; none without an edit
     calls: NDArray[np.float32]  # at each value; 0 where they are not counted
     band: Band
     last_run: int | None  # the id of the run that gave the last value
@@ -162,7 +162,7 @@ class Catalogue:
                 values=values,
                 failures=positions[failed],
                 skips=positions[skipped],
-                edits=positions[history.edits(column)],
+                versions=[(int(positions[row]), one) for row, one in history.versions_from(column)],
                 calls=calls[rows],
                 band=fit_band(positions, rows, values, level_changes[column]),
                 last_run=int(history.run_ids[rows[-1], column]) if rows.size else None,

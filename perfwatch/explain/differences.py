@@ -16,6 +16,8 @@ CODE_FACTS = {
 }
 # asv's calibration moves `number` a little from run to run.
 NOTABLE_NUMBER_FACTOR = 2
+# asv chooses `number` so that a sample takes a set time, give or take less than this factor.
+CALIBRATION_FACTOR = 4
 # Boost clocks wander by a few percent on their own.
 NOTABLE_CLOCK_FACTOR = 1.05
 
@@ -43,6 +45,16 @@ def definition_difference(base: Result, head: Result) -> str | None:
         return f"the unit differs: {base.unit} → {head.unit}"
     if base.version and head.version and base.version != head.version:
         return f"the benchmark version differs: {base.version[:8]} → {head.version[:8]}"
+    return None
+
+
+def timing_difference(base: tuple[float, float], head: tuple[float, float]) -> str | None:
+    """From each side's `number` and value: whether it moved other than by following the speed."""
+    (fewer, own), (more, other) = sorted((base, head))
+    # At one call a sample, a slow benchmark overshoots the set time. It never falls short.
+    falls_short = more * other >= CALIBRATION_FACTOR * fewer * own
+    if 0 < NOTABLE_NUMBER_FACTOR * fewer <= more and falls_short:
+        return f"calls timed as one sample (number): {base[0]:.0f} → {head[0]:.0f}"
     return None
 
 

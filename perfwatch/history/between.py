@@ -75,7 +75,7 @@ class Course:
     positions: NDArray[np.int32]
     values: Array
     band: Band
-    edits: NDArray[np.int32]
+    versions: Sequence[tuple[int, int]]  # each after its first position; none without an edit
     threshold: float  # as a log ratio
 
     @cached_property
@@ -112,6 +112,9 @@ class Course:
         """Of the difference of two levels."""
         return self.noise * math.sqrt(2 / min(values, REACH))
 
+    def _version_at(self, position: int) -> int | None:
+        return next((one for first, one in reversed(self.versions) if first <= position), None)
+
     def between(self, base: int, head: int, moves: Sequence[Move]) -> Levels | None:
         """None where there are too few values around the two for the search to have seen a step."""
         early, late = sorted((base, head))
@@ -138,7 +141,7 @@ class Course:
             return Levels(before, after, _estimate(change, error, finding), notes)
         if others:
             return Levels(before, after, None, notes)
-        is_edited = any(ends[0] < edit <= ends[1] for edit in self.edits.tolist())
+        is_edited = self._version_at(ends[0]) != self._version_at(ends[1])
         is_young = early + 1 < SETTLED and self.strays[: early + 1].all()
         if is_edited or is_young or self.values.size - late < SETTLED:
             return None

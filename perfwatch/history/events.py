@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from perfwatch.explain.differences import HARDWARE_FACTS, NOTABLE_NUMBER_FACTOR
+from perfwatch.explain.differences import HARDWARE_FACTS, timing_difference
 from perfwatch.model import Cause, Fact, Run
 from perfwatch.model.history import History
 from perfwatch.model.text import listed
@@ -23,8 +23,6 @@ _FACT_CAUSES = {
 # other side of it, within this many results.
 NEIGHBOURS = 5
 MAX_NAMED = 5
-# asv chooses `number` so that a sample takes a set time, give or take less than this factor.
-CALIBRATION_FACTOR = 4
 
 
 class Event(NamedTuple):
@@ -92,18 +90,9 @@ def _edits(versions: Sequence[int], positions: range) -> Iterator[tuple[Cause, s
 def _timing_events(
     numbers: Sequence[float], values: Sequence[float], positions: range
 ) -> Iterator[tuple[Cause, str, int]]:
-    """Where fewer or more calls make a sample, and not because calibration followed the speed."""
-    if not max(numbers) or max(numbers) < NOTABLE_NUMBER_FACTOR * min(numbers):
-        return
-    for position in positions:
-        fewer, more = sorted((position - 1, position), key=lambda at: numbers[at])
-        # At one call a sample, a slow benchmark overshoots the set time. It never falls short.
-        falls_short = (
-            numbers[more] * values[more] >= CALIBRATION_FACTOR * numbers[fewer] * values[fewer]
-        )
-        if 0 < NOTABLE_NUMBER_FACTOR * numbers[fewer] <= numbers[more] and falls_short:
-            change = f"{numbers[position - 1]:.0f} → {numbers[position]:.0f}"
-            yield Cause.BENCHMARK, f"calls timed as one sample (number): {change}", position
+    for at in positions if any(numbers) else ():
+        if words := timing_difference((numbers[at - 1], values[at - 1]), (numbers[at], values[at])):
+            yield Cause.BENCHMARK, words, at
 
 
 def _run_events(runs: Sequence[Run], positions: range) -> Iterator[tuple[Cause, str, int]]:

@@ -1,8 +1,8 @@
 """Two of main's commits as the sides of a comparison, with what the history says between them."""
 
 from bisect import bisect_right
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from itertools import groupby
@@ -76,7 +76,9 @@ class TwoCommits:
             for key, (course, (old, new)) in asked.items()
             if (found := course.between(old, new, moves.get(key, ())))
         }
-        notes += (f"Left out, with no result {why}: {_named(t)}." for why, t in left_out.items())
+        every = Counter(testbed.machine for testbed in search.activity.positions)
+        for why, testbeds in left_out.items():
+            notes.append(f"Left out, with no result {why}: {_named(testbeds, every)}.")
         if stand_ins or any(one.side.commit not in at for one in (base, head)):
             notes.insert(0, "Each machine counts with its own last result up to each side.")
         sides = SideRuns(base.side, runs[0]), SideRuns(head.side, runs[1])
@@ -108,7 +110,7 @@ class TwoCommits:
                     positions[known],
                     values,
                     fit_band(positions, known, values, level_changes[column]),
-                    positions[history.edits(column)],
+                    [(int(positions[row]), one) for row, one in history.versions_from(column)],
                     log_threshold(self._config.criterion(*case).threshold),
                 )
                 found[history.series(column), case.unit] = course, known.searchsorted(rows).tolist()
@@ -133,15 +135,19 @@ class TwoCommits:
                     yield replace(run, results=tuple(kept))
 
 
-def _named(testbeds: list[Testbed]) -> str:
-    by_machine = groupby(testbeds, lambda testbed: testbed.machine)
-    names = [f"{name} ({', '.join(one.environment for one in own)})" for name, own in by_machine]
+def _named(testbeds: list[Testbed], environments: Mapping[str, int]) -> str:
+    """By machine. Its environments are named unless these are all of them."""
+    names = []
+    for machine, group in groupby(testbeds, lambda testbed: testbed.machine):
+        own = [testbed.environment for testbed in group]
+        is_whole = len(own) == environments.get(machine)
+        names.append(machine if is_whole else f"{machine} ({', '.join(own)})")
     return listed(names, MOST_NAMED)
 
 
 def _rows_left_out(history: History, columns: Indices) -> str:
     names = listed([case_name(*history.columns[at][:2]) for at in columns], MOST_NAMED)
-    return f"Left out on {_named([history.testbed])}, with no result between the two: {names}."
+    return f"Left out on {_named([history.testbed], {})}, with no result between the two: {names}."
 
 
 def _last_rows(history: History, row: int) -> Indices:

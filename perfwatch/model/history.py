@@ -56,6 +56,14 @@ class History(OfTestbed):
         rows = np.flatnonzero(~np.isnan(self.values[:, column]) & (self.versions[:, column] != 0))
         return np.compress(np.diff(self.versions[rows, column]) != 0, rows[1:])
 
+    def versions_from(self, column: int) -> list[tuple[int, int]]:
+        """Each version of an edited column, after the row from which on it holds."""
+        if not (edits := self.edits(column).tolist()):
+            return []
+        earlier = self.versions[: edits[0], column][~np.isnan(self.values[: edits[0], column])]
+        first = (0, int(earlier.max()))
+        return [first, *((row, int(self.versions[row, column])) for row in edits)]
+
     @cached_property
     def _has_versions(self) -> list[bool]:
         """Whether a column has more than one, as few have."""

@@ -169,13 +169,31 @@ def _estimated(
     def with_estimates(estimates: Sequence[Estimate]) -> list[Row]:
         return [one.row(side, config, e) for one, e in zip(matches, estimates, strict=True)]
 
-    rows = with_estimates(unpaired.estimate_all(evidence, candidates))
+    estimated = with_estimates(unpaired.estimate_all(evidence, candidates))
+    rows = list(map(_unless_timed_otherwise, estimated, matches))
     if not any(map(is_unbounded, rows)):
         return rows
     return [
         replace(row, unbounded=is_unbounded(row) and is_unbounded(alone))
         for row, alone in zip(rows, with_estimates(unpaired.estimate_each(evidence)), strict=True)
     ]
+
+
+def _unless_timed_otherwise(row: Row, match: Match) -> Row:
+    """As in main's history: one cold call of `asv run --quick` is no change of the code."""
+    sides = [(one.number or 0, one.value or 0) for one in (match.base, match.head) if one]
+    reason = differences.timing_difference(*sides)
+    if not reason or row.verdict not in (Verdict.REGRESSED, Verdict.IMPROVED):
+        return row
+    return replace(
+        row,
+        verdict=Verdict.INCOMPARABLE,
+        reason=reason,
+        ratio=None,
+        interval=None,
+        missing=row.verdict is Verdict.REGRESSED,  # it may be one even so
+        notes=tuple(note for note in row.notes if note != reason),
+    )
 
 
 def _pair_testbeds(

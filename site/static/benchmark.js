@@ -16,7 +16,7 @@ for (const key of KEYS.sort((a, b) => b.startsWith("p.") - a.startsWith("p."))) 
 }
 const VARYING = KEYS.filter((key) => SELECTORS.get(key).length > 1);
 
-const SHORT_VALUES = new Map(DATA.short.map(([key, value, short]) => [`${key}\n${value}`, short]));
+const SHORT_VALUES = new Map(ALL_SERIES.flatMap(({ short }) => short).map(([key, value, short]) => [`${key}\n${value}`, short]));
 // A selector whose values have more characters than this is folded.
 const MOST_UNFOLDED = 90;
 
@@ -68,7 +68,8 @@ function buildSelectors() {
 
 // The series that the view asks for, in the order of the controls.
 function choose(view) {
-  const rank = (series, key) => SELECTORS.get(key).indexOf(selectorOf(series, key));
+  const ranks = new Map(VARYING.map((key) => [key, new Map(SELECTORS.get(key).map((value, at) => [value, at]))]));
+  const rank = (series, key) => ranks.get(key).get(selectorOf(series, key));
   return ALL_SERIES.filter((series) =>
     VARYING.every((key) => !view.has(key) || view.getAll(key).includes(selectorOf(series, key))),
   ).sort((a, b) => VARYING.map((key) => rank(a, key) - rank(b, key)).find(Boolean) ?? 0);

@@ -6,6 +6,7 @@ const LOADED = Promise.all([loadCommits(DATA.commits), perfwatch.loadParts(DATA.
 const navigation = new Navigation(DATA.links, () => render(currentView()));
 const options = byId("options");
 const MOST_MOVERS = 3;
+const MOST_LISTED = 500;
 
 // A value of 0 stands for none.
 function speedupAt(entry, at) {
@@ -90,8 +91,8 @@ function showMarks({ commits, marks }, incidents) {
 }
 
 // On the total an incident stands once, with its first kernel.
-function incidentsOf({ incidents }, entry, asSpeedup) {
-  const own = incidents.filter(({ kernel }) => entry.kernels || kernel === entry.name);
+function incidentsOf({ entries }, entry, asSpeedup) {
+  const own = (entry.kernels ? entries : [entry]).flatMap(({ incidents }) => incidents ?? []).sort((a, b) => a.order - b.order);
   const once = new Map(own.toReversed().map((one) => [one.page, one]));
   return [...once.values()].map((one) => ({ ...one, rises: asSpeedup && !entry.higherIsBetter ? !one.rises : one.rises }));
 }
@@ -114,14 +115,15 @@ function showEntries({ entries, positions }, chosen, position) {
       sparkline(entry),
     );
   };
-  byId("kernels").replaceChildren(...entries.toSorted((a, b) => loss(b) - loss(a)).map(item));
+  byId("kernels").replaceChildren(...entries.toSorted((a, b) => loss(b) - loss(a)).slice(0, MOST_LISTED).map(item));
 }
 
 async function render(view) {
   const [commits, testbeds] = await LOADED;
+  const about = testbeds.find(({ name }) => name === view.get("on")) ?? testbeds[0];
+  const testbed = { ...about, entries: await perfwatch.loadParts(about.files) };
   if (String(view) !== String(currentView())) return;
   if (!options.on && testbeds.length > 1) options.prepend(choices("on", "Machine", testbeds.map(({ name }) => [name, name])));
-  const testbed = testbeds.find(({ name }) => name === view.get("on")) ?? testbeds[0];
   const { entries, positions, measured, unmatched, missing, ended } = testbed;
   const asked = entries.find((one) => !one.kernels && one.name === view.get("kernel"));
   const entry = asked ?? entries[0];
@@ -143,14 +145,15 @@ async function render(view) {
   showMovers(testbed, figure);
   showMarks(figure, incidents);
   byId("missing").textContent = joined([
-    missing.length > 0 && `No value at the last commit: ${missing.join(", ")}. The total counts the last known.`,
-    ended.length > 0 && `No longer measured, and in no commit's total: ${ended.join(", ")}.`,
+    missing && `No value at the last commit: ${missing}. The total counts the last known.`,
+    ended && `No longer measured, and in no commit's total: ${ended}.`,
   ], " ").join("");
   byId("subject").replaceChildren(...breakable(nameOf(entry)), entry.calls ? ", one call " : " ", entry.page ? link(entry.page, "(its history)") : "");
   byId("problem").textContent = place.problem || (view.has("kernel") && !asked ? `No kernel “${view.get("kernel")}” has a reference here.` : "");
   byId("remarks").textContent = [
     positions.length < measured ? `${positions.length} of ${counted(measured, "measured commit")} are drawn: the latest, and older ones at even distances.` : "",
-    unmatched.length ? `Without a reference: ${unmatched.join(", ")}.` : "",
+    unmatched ? `Without a reference: ${unmatched}.` : "",
+    entries.length > MOST_LISTED ? `The list has the first ${MOST_LISTED} kernels.` : "",
   ].join(" ");
   navigation.show(figure, view);
 }

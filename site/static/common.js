@@ -120,7 +120,7 @@ function check(radios, value) {
 
 function hasWords(text, query) {
   const lower = text.toLowerCase();
-  return query.toLowerCase().split(/\s+/).every((word) => lower.includes(word));
+  return query.toLowerCase().split(/[\s(),]+/).every((word) => lower.includes(word));
 }
 
 function counted(number, noun) {

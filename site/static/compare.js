@@ -105,7 +105,10 @@ async function compareCommits({ on, sides }) {
   const whyNot = ({ limits }) => (limits.includes(-1) ? "up to the earlier side" : limits[0] === limits[1] ? "between the two" : "");
   const leftOut = [...new Set(asked.map(whyNot))].filter(Boolean).map((why) => {
     const byMachine = Map.groupBy(asked.filter((one) => whyNot(one) === why), ({ testbed }) => testbed.machine);
-    const names = [...byMachine].map(([machine, own]) => `${machine} (${own.map(({ testbed }) => testbed.environment).join(", ")})`);
+    const names = [...byMachine].map(([machine, own]) => {
+      const isWhole = own.length === index.testbeds.filter((testbed) => testbed.machine === machine).length;
+      return isWhole ? machine : `${machine} (${own.map(({ testbed }) => testbed.environment).join(", ")})`;
+    });
     return `Left out, with no result ${why}: ${listed(names)}.`;
   });
   const used = asked.filter((one) => !whyNot(one));
@@ -150,14 +153,16 @@ function hasJump(row) {
   return row.isFresh && row.moves.some((move) => !move.confirmed);
 }
 
-function answer(rows) {
+// As in `compare`, what was not measured, or could hide a large slowdown, gives no good news.
+function answer(rows, isUnmeasured) {
   const [worse, jumps] = [rows.filter(isWorse), rows.filter(hasJump)];
   const deciding = rows.filter((row) => !row.informational);
   const tally = VERDICTS.map((verdict) => [deciding.filter((row) => row.verdict === verdict).length, verdict]);
   const parts = [...tally, [rows.length - deciding.length, "informational"]].filter(([number]) => number).map((part) => part.join(" "));
   const has = (verdict) => deciding.some((row) => row.verdict === verdict);
   const fine = has("inconclusive") ? "No regression found" : has("unchanged") || has("improved") ? "No regression" : "No verdict";
-  const isInDoubt = jumps.some((row) => howMuchWorse(row) > 0 && !row.informational);
+  const couldHide = (row) => row.isFresh && howMuchWorse(row) > (hasJump(row) ? 0 : index.usefulBound);
+  const isInDoubt = isUnmeasured || deciding.some(couldHide);
   const finding = (row) =>
     element(
       "li",
@@ -196,7 +201,7 @@ async function compare(choice) {
     reference: index.reference?.join("="),
     rows: rows.map((row) => ({ ...row, side: 0, params: Object.fromEntries(row.params), isFinding: !QUIET.includes(row.verdict) || hasJump(row) })),
   };
-  return { above: [...(hasVerdicts ? answer(rows) : []), ...above], below, data };
+  return { above: [...(hasVerdicts ? answer(rows, choice.sides[1].note) : []), ...above], below, data };
 }
 
 function showChoice(view, choice) {

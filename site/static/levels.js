@@ -59,7 +59,7 @@ function judged(series, base, head, settled) {
     return { ...levels, ratio, verdict: change > 0 === Boolean(series.higherIsBetter) ? "improved" : "regressed" };
   }
   if (others.length) return { ...levels, ratio: undefined, verdict: "incomparable" };
-  if (series.edits?.some((edit) => early.position < edit && edit <= late.position)) {
+  if (series.versions && stateAt(series.versions, early.position) !== stateAt(series.versions, late.position)) {
     return { ...levels, ratio: undefined, verdict: "incomparable", details: [EDITED] };
   }
   const after = countUpTo(series.measured, Infinity) - late.index;

@@ -36,6 +36,7 @@ def suite(make, random):
             make.result("spills", 5.0 * (number >= 32), unit="count"),
             make.result("edited", noise[5] * (1 + (number >= 20)), version=str(number >= 20)),
             make.result("reworded", noise[6], version=str(number >= 20)),
+            make.result("undone", noise[6], version=str(24 <= number < 28)),
             make.result("flaky", None if number in (20, 21) else noise[6]),
             skipped if number == 40 else make.result("skips", noise[7]),
             make.result("old" if number < 28 else "new", noise[8]),
@@ -71,6 +72,8 @@ def test_it_totals_an_application_and_says_what_is_too_new_or_was_paired(visit, 
     page = visit(f"{site}/{addresses.compare_page(make.commit(29 - SETTLED), make.commit(29))}")
     expect(page.locator(".headline")).to_contain_text("No verdict")
     expect(page.locator("#answer .notice")).to_have_text("Not yet confirmed: b 5.0x slower.")
+    page.goto(f"{site}/{addresses.compare_page(make.commit(15), make.commit(28))}")
+    expect(page.locator(".headline")).to_contain_text("No regression found")
     page.goto(f"{site}/{addresses.compare_page(make.commit(5), make.commit(20))}")
     expect(page.locator(".total")).to_have_text("Total time +50.0%: 20.0 s → 30.0 s.")
     page.get_by_role("link", name="see that comparison").click()

@@ -1,6 +1,7 @@
 """`compare` of two commits of main, which asks the history."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -56,6 +57,18 @@ def test_the_last_commit_is_judged_by_its_own_value(local, make):
     assert row.verdict == "regressed" and row.ratio == pytest.approx(1.15, rel=0.01)
 
 
+def test_one_cold_call_neither_regresses_nor_passes(local, make):
+    for at, number, values in ((0, 100, (1.0, 1.0)), (1, 1, (9.0, 90.0))):
+        results = map(partial(make.result, number=number), ("cold", "slow"), values)
+        local.add(make.run(at, *results))
+    comparison = perfwatch.compare(make.commit(0), make.commit(1))
+    assert {row.name: row.verdict for row in comparison.rows} == {
+        "cold": "incomparable",
+        "slow": "regressed",
+    }
+    assert "no value to compare for cold" in comparison.shortfall
+
+
 def test_a_date_means_each_machines_last_result_and_the_others_are_named(local, make):
     runs = make.runs(dict.fromkeys("ab", levels(1, 2, 2)), run=lambda n: {"machine": f"m{n % 2}"})
     runs[45] = replace(runs[45], results=runs[45].results[:1])
@@ -65,8 +78,8 @@ def test_a_date_means_each_machines_last_result_and_the_others_are_named(local, 
     assert sorted((row.machine, row.name, row.verdict) for row in comparison.rows) == [
         (machine, name, "regressed") for machine in ("m0", "m1") for name in "ab"
     ]
-    assert "Left out, with no result between the two: old (py3.12)." in comparison.notes
-    assert "Left out, with no result up to the earlier side: new (py3.12)." in comparison.notes
+    assert "Left out, with no result between the two: old." in comparison.notes
+    assert "Left out, with no result up to the earlier side: new." in comparison.notes
     for day, words in (("2023-01-01", "give a later date"), ("2024-13-01", "is no date")):
         with pytest.raises(perfwatch.InputError, match=words):
             perfwatch.compare(day, "2024-02-15")

@@ -42,6 +42,7 @@ def format_fragment(
         .render(
             comparison=comparison,
             tree=shown,
+            most_rows=most_rows,
             findings=[one for one in named if one[0].verdict in WORSE or one[0].probably_worse],
             sides=wording.short_names(comparison),
             totals=list(summaries(comparison)),
