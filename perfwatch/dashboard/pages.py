@@ -34,7 +34,6 @@ from perfwatch.project.config.tables import Site
 from perfwatch.report import addresses, assets, blueline, changes, count, wording
 from perfwatch.report.addresses import ForgeLinks
 from perfwatch.report.escaping import html_templates
-from perfwatch.store.cache import code_digest
 from perfwatch.store.published import Published
 from perfwatch.verdicts.over_time import AgainstReference
 
@@ -257,7 +256,6 @@ class Dashboard:
     @cached_property
     def _templates(self) -> jinja2.Environment:
         templates = html_templates(jinja2.FileSystemLoader(assets.SOURCE))
-        templates.bytecode_cache = jinja2.FileSystemBytecodeCache(None, f"%s-{code_digest()[:16]}")
         templates.filters.update(counted=count, day=_day, shell=shlex.quote, toml=_toml)
         templates.globals.update(
             site=self,
