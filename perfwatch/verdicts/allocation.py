@@ -31,6 +31,9 @@ MAX_ROUNDS = 200
 ROUNDS_FIRST = 14
 # One pair of values this far apart is reason enough to go first.
 PLAIN_CHANGE = math.log(1.5)
+# A row with this chance of being changed gets longer rounds, unless its change is this many times
+# their scatter. It takes this many of them to know that.
+SUSPECT, NOISES_FOR_FULL_BET, ROUNDS_FOR_NOISE = 0.2, 10, 3
 # What a round adds to the log of the evidence, if it falls on the right side.
 EVIDENCE_A_ROUND = 0.5
 
@@ -84,7 +87,7 @@ def is_urgent(state: Assessment) -> Bools:
 
 
 def is_clear(state: Assessment) -> Bools:
-    """The rows whose proof lacks only more rounds. Short ones will do."""
+    """The rows whose proof lacks only more rounds."""
     clear: Bools = (state.rounds > 1) & (np.abs(state.change) > state.thresholds + 2 * state.margin)
     return clear
 
@@ -93,6 +96,15 @@ def clear_change(state: Assessment) -> Floats:
     """The size of each change that is clear, or large after a first round. Else 0."""
     size = np.abs(state.change)
     return np.where(is_clear(state) | ((state.rounds == 1) & (size > PLAIN_CHANGE)), size, 0)
+
+
+def needs_precision(state: Assessment) -> Bools:
+    """The suspects whose rounds scatter so much that each adds less evidence than it could."""
+    size = np.abs(state.change)
+    is_noisy = (state.rounds < ROUNDS_FOR_NOISE) | (size < NOISES_FOR_FULL_BET * state.noise)
+    is_suspect = state.is_open & ((state.chance >= SUSPECT) | state.is_probable)
+    needed: Bools = is_suspect & is_noisy & (size < PLAIN_CHANGE)
+    return needed
 
 
 def missing_rounds(state: Assessment) -> NDArray[np.intp]:

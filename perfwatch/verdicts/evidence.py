@@ -29,10 +29,14 @@ SIZE_BETS = ((0.45, 0.96, 2), (0.08, 0.85, 3))
 REPEAT_BETS = ((0.04, 0.95, 0.005), (0.08, 0.85, 0.02))
 
 
-def log_evidence(changes: Floats, shares: Mapping[int, Floats]) -> Floats:
+def log_evidence(
+    changes: Floats, shares: Mapping[int, Floats], may_be_flagged: NDArray[np.bool_] | bool = False
+) -> Floats:
     """For each row, the log of the most that its bets on an increase were worth. 0 is a proof.
 
     `shares` has each row's share of each of STAKES. It must not depend on the row's later rounds.
+    The bound holds for the sum of all bets. So k rows that `may_be_flagged` are proven together
+    once each is worth 1/k (Wang and Ramdas's e-BH).
     """
     growth = _log_growth(changes)
     worth = np.full(growth.shape, -np.inf)
@@ -41,7 +45,10 @@ def log_evidence(changes: Floats, shares: Mapping[int, Floats]) -> Floats:
             staked = np.log(FALSE_FLAG_RATE * STAKES[rounds] * share)
         since = growth[:, rounds:] - growth[:, [rounds]] + staked[:, None]
         worth[:, rounds:] = np.logaddexp(worth[:, rounds:], since)
-    most: Floats = worth.max(axis=1)
+    now = np.where(may_be_flagged, worth[:, -1], -np.inf)
+    sizes = np.log(np.arange(1, len(now) + 1))
+    together = sizes[np.sort(now)[::-1] + sizes >= 0].max(initial=0)
+    most: Floats = np.maximum(worth.max(axis=1), now + together)
     return most
 
 

@@ -55,6 +55,7 @@ class Assessment:
     rounds: NDArray[np.intp]
     change: Floats
     margin: Floats  # half of the 95% interval
+    noise: Floats  # the scatter of its rounds
     evidence: Floats  # as a log; 0 is a proof
     chance: Floats  # roughly, that it is past its threshold. It never flags or clears a row
     informational: Bools
@@ -133,18 +134,25 @@ def assess(
         chance = _chance(early, thresholds, shards) ** 2
         agrees = np.sign(early.change[candidates]) == direction
         shares[rounds] = agrees * chance[candidates] / (shards * max(chance.sum(), 1e-18))
+    if whole_runs:
+        shares = {rounds: swaps.SEQUENTIAL_SHARE * share for rounds, share in shares.items()}
+    margin = _margin(summary, thresholds, least_rounds)
     evidence = np.full(len(changes), -np.inf)
-    evidence[candidates] = log_evidence(changes[candidates] * direction[:, None], shares)
+    evidence[candidates] = log_evidence(
+        changes[candidates] * direction[:, None],
+        shares,
+        (np.abs(summary.change) > margin)[candidates],
+    )
     if whole_runs:
         is_proven = swaps.proven_directions(changes, totals) * summary.change > 0
-        evidence += math.log(swaps.SEQUENTIAL_SHARE)
         evidence[is_proven] = np.maximum(evidence[is_proven], 0)
     return Assessment(
         whole_runs=whole_runs,
         thresholds=thresholds,
         rounds=summary.rounds,
         change=summary.change,
-        margin=_margin(summary, thresholds, least_rounds),
+        margin=margin,
+        noise=summary.error * np.sqrt(summary.rounds),
         evidence=evidence,
         chance=_chance(like, thresholds, shards),
         informational=np.array(informational or [False] * len(changes), bool),

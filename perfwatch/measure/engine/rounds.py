@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from perfwatch.measure.engine.budget import BudgetClock
 from perfwatch.measure.engine.calibration import batches
@@ -18,9 +18,13 @@ from perfwatch.measure.workers.process import FailedError, SkippedError, Timeout
 from perfwatch.measure.workers.slices import Call, Turns, goes_by_clock
 from perfwatch.measure.workers.variables import layout
 
-# Each side of a row is sampled for this long, or for this share of what it costs to get there.
-VISIT_SECONDS, SHARE_OF_OVERHEAD = 0.04, 0.33
+# Each side of a row is sampled for this long, or for a share of what it costs to get there.
+VISIT_SECONDS, SHARE_OF_OVERHEAD, SHARE_FOR_SUSPECT = 0.04, 0.33, 0.75
 CLEAR_SHARE_OF_VISIT = 0.5
+# Samples of this long average their noise down to that between two forks. Past the geometric mean
+# of this and a fork's cost, another fork tells more than further samples do.
+FORK_NOISE_SECONDS = 0.08
+MAX_VISITS = 7
 # A turn is several samples where one is so short that the switch of process would dominate it.
 TURN_SECONDS = 0.004
 MAX_SAMPLES_A_TURN = 100
@@ -34,6 +38,14 @@ FAULTS_FOR_EXCLUSIVE = 3
 
 T = TypeVar("T")
 Samples = dict[SideState, list[Sample]]
+
+
+class _Shape(NamedTuple):
+    """What each side of a row does in a round."""
+
+    visits: int = 1
+    turns: int = 1  # a visit
+    samples: int = 1  # a turn
 
 
 def side_orders(generator: random.Random) -> Iterator[list[str]]:
@@ -98,14 +110,14 @@ class Rounds:
         self._random = generator
         self._orders = side_orders(self._random)
         self._order = ["base", "head"]
-        self._group_sizes, self._longest_visit = Counter(map(_group, rows)), math.inf
+        self._plan(rows, math.inf)
         self._conflicts = 0
         self._has_run_together = False
 
     def run(self, rows: Sequence[RowState], longest_visit: float = math.inf) -> None:
         """Each side of a row is sampled for no more than about `longest_visit` seconds."""
         self._order = next(self._orders)
-        self._group_sizes, self._longest_visit = Counter(map(_group, rows)), longest_visit
+        self._plan(rows, longest_visit)
         usual = [row for row in rows if not row.needs_empty_caches]
         tuned = [row for row in rows if row.needs_empty_caches]
         with ExitStack() as cleanup:
@@ -121,6 +133,10 @@ class Rounds:
                     cleanup.enter_context(runner.with_empty_caches())
                 self._fill_caches(tuned)
                 self._visit_all(tuned)
+
+    def _plan(self, rows: Sequence[RowState], longest_visit: float) -> None:
+        self._group_sizes, self._longest_visit = Counter(map(_group, rows)), longest_visit
+        self._suspects = Counter(_group(row) for row in rows if row.needs_precision)
 
     def _fill_caches(self, rows: Sequence[RowState]) -> None:
         for name in self._order:
@@ -167,36 +183,51 @@ class Rounds:
             cases = [side.case for side in sides if side.runner is runner]
             runner.fill_caches(cases, self._clock.deadline)
 
-    def _start_cost(self, row: RowState) -> float:
+    def _start_cost(self, row: RowState, sharing: Counter[tuple[object, str]]) -> float:
         """The row's part in the start of its process."""
         seconds = row.sides[-1].runner.start_time
-        return seconds / max(1, self._group_sizes[_group(row)]) if row.shares_its_start else seconds
+        return seconds / max(1, sharing[_group(row)]) if row.shares_its_start else seconds
 
-    def _shape(self, row: RowState) -> tuple[int, int]:
-        """How many turns each side takes, and how many samples make a turn."""
+    def _shape(self, row: RowState) -> _Shape:
         benchmark = row.case.benchmark
         if not benchmark.is_timed or benchmark.needs_own_process:
-            return 1, 1
+            return _Shape()
         cost = max(side.cost for side in row.working)
-        # Calibration's figure includes compiling, which is no reason for longer visits.
-        overhead = max(
-            side.overhead if side.overheads else side.set_up_cost for side in row.working
-        )
-        overhead += self._start_cost(row)
-        seconds = min(self._longest_visit, max(VISIT_SECONDS, SHARE_OF_OVERHEAD * overhead))
-        seconds *= CLEAR_SHARE_OF_VISIT if row.clear_change else 1
+        visits, seconds = self._visits(row, cost)
         a_turn = max(TURN_SECONDS, seconds / MAX_TURNS)
         samples = min(MAX_SAMPLES_A_TURN, max(1, int(a_turn / cost)))
         turns = min(MAX_TURNS, max(1, round(seconds / (cost * samples))))
         if not benchmark.warms_up:
             # It may depend on being called no more often than asv calls it.
-            return min(turns, int(benchmark.repeat) or ASV_REPEAT), 1
-        return turns, samples
+            return _Shape(visits, min(turns, int(benchmark.repeat) or ASV_REPEAT))
+        return _Shape(visits, turns, samples)
+
+    def _visits(self, row: RowState, cost: float) -> tuple[int, float]:
+        """How many, and for how long each is sampled. A sample takes `cost` seconds.
+
+        A round is one observation however long it is. So the more a start costs, the more it pays
+        to make the round exact, and the most for the few rows that need further rounds.
+        """
+        # Calibration's figure includes compiling, which is no reason for longer visits.
+        overhead = max(
+            side.overhead if side.overheads else side.set_up_cost for side in row.working
+        )
+        if row.needs_precision:
+            seconds = SHARE_FOR_SUSPECT * (overhead + self._start_cost(row, self._suspects))
+        else:
+            seconds = SHARE_OF_OVERHEAD * (overhead + self._start_cost(row, self._group_sizes))
+        seconds = min(self._longest_visit, max(VISIT_SECONDS, seconds))
+        if row.clear_change and not row.needs_precision:
+            return 1, CLEAR_SHARE_OF_VISIT * seconds
+        a_visit = overhead + max(VISIT_SECONDS, cost, math.sqrt(FORK_NOISE_SECONDS * overhead))
+        # An odd number, whose median is that of one visit, keeps two levels apart.
+        visits = min(MAX_VISITS, 1 + 2 * int(seconds / a_visit / 2)) if row.shares_its_start else 1
+        return visits, seconds if visits == 1 else a_visit - overhead
 
     def _visit_cost(self, row: RowState) -> float:
-        turns, samples = self._shape(row)
+        visits, turns, samples = self._shape(row)
         sides = (side.overhead + turns * samples * side.cost for side in row.working)
-        return self._start_cost(row) + max(sides)
+        return self._start_cost(row, self._group_sizes) + visits * max(sides)
 
     def _together(self, rows: list[RowState], *, forks: bool = True) -> list[RowState]:
         """Returns the rows that are left once it is clear that the sides cannot share."""
@@ -204,9 +235,7 @@ class Rounds:
             while rows and not self.exclusive:
                 row = rows.pop(0)
                 try:
-                    self._add(
-                        row, self._take_turns(row, self._in_order(row), pool, self._shape(row))
-                    )
+                    self._add(row, self._visit(row, self._in_order(row), pool, self._shape(row)))
                     self._has_run_together |= row.is_paired
                 except _FaultError as fault:
                     pool.stop(gently=False)
@@ -224,7 +253,7 @@ class Rounds:
                 for row in batch:
                     if (side := getattr(row, name)) in row.working and row not in faults:
                         try:
-                            samples[row] |= self._take_turns(row, [side], pool, shapes[row])
+                            samples[row] |= self._visit(row, [side], pool, shapes[row])
                         except _FaultError as fault:
                             faults[row] = fault
         for row in batch:
@@ -272,12 +301,24 @@ class Rounds:
         elif len(row.faults) >= FAULTS_TO_ISOLATE:
             row.isolation, row.faults = Isolation(row.isolation + 1), []
 
+    def _visit(
+        self, row: RowState, sides: Sequence[SideState], pool: WorkerPool, shape: _Shape
+    ) -> Samples:
+        """The samples of all its visits, or nothing if one gave none."""
+        values: Samples = {side: [] for side in sides}
+        for _ in range(shape.visits):
+            if not (more := self._take_turns(row, sides, pool, shape)):
+                return {}
+            for side in sides:
+                values[side] += more[side]
+        return values
+
     def _take_turns(
         self,
         row: RowState,
         sides: Sequence[SideState],
         pool: WorkerPool,
-        shape: tuple[int, int],
+        shape: _Shape,
         *,
         is_counted: bool = True,
     ) -> Samples:
@@ -285,7 +326,7 @@ class Rounds:
         self._on_row()
         if not sides:
             return {}
-        (turns, samples), warm_up = shape, row.needs_warm_up
+        (_, turns, samples), warm_up = shape, row.needs_warm_up
         values: Samples = {side: [] for side in sides}
         methods, spent = [side.method for side in sides], self._clock.spent
         is_sliced = len(sides) == 2 and row.is_sliced

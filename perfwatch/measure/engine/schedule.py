@@ -30,6 +30,7 @@ from perfwatch.verdicts.allocation import (
     clear_change,
     is_urgent,
     missing_rounds,
+    needs_precision,
 )
 from perfwatch.verdicts.paired import MIN_ROUNDS
 from perfwatch.verdicts.paired_rows import Judged, judge_pairs
@@ -134,8 +135,9 @@ class Schedule:
     def _take_stock(self) -> tuple[Judged, list[RowState]]:
         self._doubt_tuned_rows()
         judged, owners = self.judged()
-        for row, change in zip(owners, clear_change(judged.state).tolist(), strict=True):
-            row.clear_change = change
+        found = clear_change(judged.state).tolist(), needs_precision(judged.state).tolist()
+        for row, change, is_needed in zip(owners, *found, strict=True):
+            row.clear_change, row.needs_precision = change, is_needed
         self._say([row for row in judged.rows if row.verdict in wording.MOVED])
         return judged, owners
 
