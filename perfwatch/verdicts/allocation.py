@@ -22,7 +22,8 @@ from perfwatch.verdicts.swaps import LOOKS
 SURVEY_TIME, PLANNED_TIME = 0.25, 0.45
 CHANCES = (0.001, 0.2)
 # Until this time a row is also measured if it could hide a large change.
-LATEST_TIME = 0.8
+# If it runs changed code and other rows do not, a smaller one counts as large.
+LATEST_TIME, LARGE_IF_AFFECTED = 0.8, math.log(1.04)
 # Whatever the time, a default budget allows this many rounds for a row that has no useful bound
 # or leans towards a large change, and for one that is probably changed or whose bound is in reach.
 ROUNDS_FOR_BOUND, ROUNDS_FOR_PROOF = 20, 60
@@ -55,13 +56,15 @@ def allocate(
     if is_strict and (urgent := is_urgent(state)).any():
         return urgent
     wanted = (state.rounds < state.least_rounds) | (used < SURVEY_TIME)
+    large = np.full(len(wanted), LARGE_CHANGE)
     if affected is not None and not affected.all():
+        large[affected] = LARGE_IF_AFFECTED
         if is_strict and (first := eligible & affected & (state.rounds < MIN_ROUNDS)).any():
             return first
         wanted |= affected & (used < PLANNED_TIME)
     wanted |= (state.is_probable | (state.chance >= PROBABLE)) & (state.rounds < ROUNDS_FOR_PROOF)
     size = np.abs(state.change)
-    could_be_large = size + state.margin > LARGE_CHANGE
+    could_be_large = size + state.margin > large
     leans = could_be_large & (size > np.maximum(state.thresholds, LARGE_CHANGE / 2))
     wanted |= (state.is_unbounded | leans) & (state.rounds < ROUNDS_FOR_BOUND)
     # One row without a useful bound costs the verdict.

@@ -157,6 +157,41 @@ def test_tests_mean_what_they_mean_in_pytest_and_have_the_readers_names(
     ]
 
 
+THREADED = """
+import lib, pytest, threading
+
+@pytest.fixture(scope="session")
+def pool():
+    lib.log("pool")
+    end = threading.Event()
+    threading.Thread(target=end.wait).start()
+    yield
+    end.set()
+    lib.log("pool-gone")
+
+@pytest.fixture
+def field(pool):
+    lib.log("field")
+    yield
+    lib.log("field-gone")
+
+@pytest.mark.parametrize("size", [0, 1, 2, 3])
+def test_sized(benchmark, field, size):
+    if not size:
+        pytest.skip("empty")
+    benchmark(lib.spend, size)
+"""
+
+
+def test_a_shared_fixture_that_rules_out_a_fork_is_still_paid_once_a_worker(project):
+    pair = project({"test_threaded.py": THREADED})
+    (run,) = pair.run(pytest=TIMER)
+    assert [result.value for result in run.results] == [None, 1, 2, 3]
+    log = Counter(text for _, _, text in pair.log())
+    assert log["pool"] == log["pool-gone"] == len({process for _, process, _ in pair.log()})
+    assert log["field"] == log["field-gone"] >= 2 * log["pool"]
+
+
 PAIRED = """
 import lib, pytest, solver
 

@@ -73,11 +73,26 @@ def test_one_suspect_is_proven_in_six_rounds_in_any_suite(rows):
     assert rounds_to_prove(changes) == 6
 
 
-def test_suspects_and_shards_share_the_error_rate():
+def test_suspects_are_proven_together_and_shards_share_the_error_rate():
     one = rounds_to_prove(np.full((1, 20), 0.3))
-    assert (
-        one < rounds_to_prove(np.full((50, 20), 0.3)) == rounds_to_prove(np.full((1, 20), 0.3), 50)
-    )
+    assert one == rounds_to_prove(np.full((50, 20), 0.3))
+    assert one < rounds_to_prove(np.full((1, 20), 0.3), 50)
+
+
+def test_suspects_that_come_to_nothing_do_not_help_another():
+    changes = np.full((50, 20), 0.3)
+    changes[1:, 1:] = 0
+    assert rounds_to_prove(changes) > rounds_to_prove(changes[:1])
+
+
+@pytest.mark.parametrize("alike", [0, 1])
+def test_the_bound_holds_for_rows_together_however_alike_they_are(alike):
+    random, rows, rate, flags = np.random.default_rng(3), 8, 0.1, 0
+    shares = {0: np.full(rows, rate / rows / FALSE_FLAG_RATE / STAKES[0])}
+    for _ in range(300):
+        changes = random.normal(0, 0.05, (1 if alike else rows, 9)) + np.zeros((rows, 1))
+        flags += any(log_evidence(changes[:, :n], shares, True).max() >= 0 for n in (3, 6, 9))
+    assert 0 < flags <= rate * 300
 
 
 def test_each_side_goes_first_once_in_two_rounds_by_a_coin():

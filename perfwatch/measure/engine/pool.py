@@ -15,7 +15,7 @@ def _key(side: SideState) -> Hashable:
 
 
 class WorkerPool:
-    """Gives each visit a process that has run no other row: a fork if it can, else a new one."""
+    """Gives each visit a fork if it can, else a new process unless its suite's rows share one."""
 
     def __init__(
         self,

@@ -221,7 +221,7 @@ class Rounds:
             return 1, CLEAR_SHARE_OF_VISIT * seconds
         a_visit = overhead + max(VISIT_SECONDS, cost, math.sqrt(FORK_NOISE_SECONDS * overhead))
         # An odd number, whose median is that of one visit, keeps two levels apart.
-        visits = min(MAX_VISITS, 1 + 2 * int(seconds / a_visit / 2)) if row.shares_its_start else 1
+        visits = min(MAX_VISITS, 1 + 2 * int(seconds / a_visit / 2)) if row.is_forked else 1
         return visits, seconds if visits == 1 else a_visit - overhead
 
     def _visit_cost(self, row: RowState) -> float:

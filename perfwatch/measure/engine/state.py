@@ -70,7 +70,8 @@ class SideState:
     seen: Watched | None = None
     number: int = 1
     chooses_number: bool = False  # the benchmark leaves `number` to the runner
-    is_forked: bool = False  # else each visit starts an interpreter, and imports the suite
+    is_forked: bool = False  # so each visit has a process of its own at little cost
+    shares_its_start: bool = False  # else each visit starts an interpreter, and imports the suite
     warm_up_gain: float = float("inf")  # the least that a second call was faster by, as a log
     may_keep_setup: bool = True
     kept_setup_cost: float | None = None  # of a sample, where setup need not be repeated for it
@@ -185,7 +186,12 @@ class RowState:
 
     @property
     def shares_its_start(self) -> bool:
-        return self.isolation is not Isolation.ALONE and all(s.is_forked for s in self.working)
+        is_alone = self.isolation is Isolation.ALONE
+        return not is_alone and all(side.shares_its_start for side in self.working)
+
+    @property
+    def is_forked(self) -> bool:
+        return self.shares_its_start and all(side.is_forked for side in self.working)
 
     @property
     def is_calibrated(self) -> bool:

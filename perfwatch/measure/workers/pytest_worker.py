@@ -1,8 +1,8 @@
 """A worker that is a pytest session. Like worker.py, it is started by path.
 
 `load` collects a test and sets up the fixtures that it shares, and the worker then forks for the
-row. `set_up` runs the test. When that calls its `benchmark` fixture, the fixture replies, and
-answers the next requests. At `tear_down` it returns, and the end of the test is the reply.
+row if it can. `set_up` runs the test. When that calls its `benchmark` fixture, the fixture replies,
+and answers the next requests. At `tear_down` it returns, and the end of the test is the reply.
 """
 
 from __future__ import annotations
@@ -203,11 +203,15 @@ class PytestServer(worker.Server):
         item = self._item
         if item is None:
             return {"failed": self._missing}
+        self._has_ended = self._has_erred = False
+        self._plugin.reports.clear()
+        following = item.getparent(pytest.Module)  # which keeps the shared fixtures
         if os.getpid() != self._own_id:
+            following = None
             # The shared fixtures are the parent's to tear down.
             for finalizers, _ in item.session._setupstate.stack.values():
                 finalizers.clear()
-        item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         calls, self._benchmark = self._benchmark, None
         problem = next((report for report in self._plugin.reports if not report.passed), None)
         # A test that got fewer or more rounds than it asks for may well notice.

@@ -113,7 +113,7 @@ class _FunctionWatch:
             self._monitoring.restart_events()
             self._monitoring.set_events(MONITORING_ID, start)
         elif any(files.values()):
-            sys.settrace(self._on_call)
+            sys.settrace(self._tracer())
 
     def _named(self, path: str) -> list[str]:
         return [name for ending, name in self._names.items() if path.endswith(ending)]
@@ -129,10 +129,20 @@ class _FunctionWatch:
         self._note(code)
         return self._monitoring.DISABLE
 
-    def _on_call(self, frame: Any, *_: Any) -> None:
-        self._note(frame.f_code)
-        if len(self._ran) == sum(map(len, self._files.values())):
-            sys.settrace(None)
+    def _tracer(self) -> Any:
+        """It sees every call, so it does the least that it can for those of other files."""
+        others, total = set(), sum(map(len, self._files.values()))
+
+        def on_call(frame: Any, _event: str, _value: Any) -> None:
+            if frame.f_code.co_filename in others:
+                return
+            if not frame.f_code.co_filename.endswith(self._endings):
+                others.add(frame.f_code.co_filename)
+            self._note(frame.f_code)
+            if len(self._ran) == total:
+                sys.settrace(None)
+
+        return on_call
 
     def stop(self) -> list[str]:
         """Returns the files that the process has imported."""

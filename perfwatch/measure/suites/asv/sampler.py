@@ -47,6 +47,9 @@ class _Turn(NamedTuple):
 
 
 class AsvSampler(Sampler):
+    # Whether a worker that cannot fork may run further rows itself.
+    shares_process = False
+
     def __init__(
         self, side: SideState, runner: "AsvRunner", worker: Worker, pool: WorkerPool, *, fork: bool
     ) -> None:
@@ -116,9 +119,10 @@ class AsvSampler(Sampler):
     def load(self) -> None:
         timeouts = replace(self._runner.import_timeouts(self._case), deadline=self._clock.deadline)
         is_forked = bool(cast(Loaded, self._worker.receive(timeouts)).get("forked"))
-        self._worker.is_used = not is_forked
+        is_shared = is_forked or (self.shares_process and not self._pool.profiles)
+        self._worker.is_used = not is_shared
         if self._pool.forks:
-            self.side.is_forked = is_forked
+            self.side.is_forked, self.side.shares_its_start = is_forked, is_shared
         if self._is_first:
             self._runner.start_times.append(time.monotonic() - self._worker.started)
 

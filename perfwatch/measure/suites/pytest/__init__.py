@@ -23,7 +23,7 @@ from perfwatch.project.judging import Judging
 # The usual time is that of this many ordinary sessions a side, and never less than this.
 SESSIONS, LEAST_SECONDS = 3, 20
 # Where a session is mostly its imports, three would end before any row had the rounds for a proof.
-LEAST_STARTS = 25
+LEAST_STARTS = 16
 
 
 class PytestSuite(Suite):

@@ -24,6 +24,7 @@ class PytestSampler(AsvSampler):
     That is given up, with the round, once they raise, fail the test, or are other work.
     """
 
+    shares_process = True  # as under pytest. Its shared fixtures may be what opened the GPU
     _runner: "PytestRunner"
     _case: Case
 
