@@ -32,9 +32,9 @@ MAX_ROUNDS = 200
 ROUNDS_FIRST = 14
 # One pair of values this far apart is reason enough to go first.
 PLAIN_CHANGE = math.log(1.5)
-# A row with this chance of being changed gets longer rounds, unless its change is this many times
-# their scatter. It takes this many of them to know that.
-SUSPECT, NOISES_FOR_FULL_BET, ROUNDS_FOR_NOISE = 0.2, 10, 3
+# A row looks changed at this chance. Until it has this many rounds, their scatter is taken for this
+# share of its change.
+SUSPECT, ROUNDS_FOR_NOISE, USUAL_SCATTER = 0.2, 3, 0.33
 # What a round adds to the log of the evidence, if it falls on the right side.
 EVIDENCE_A_ROUND = 0.5
 
@@ -101,13 +101,12 @@ def clear_change(state: Assessment) -> Floats:
     return np.where(is_clear(state) | ((state.rounds == 1) & (size > PLAIN_CHANGE)), size, 0)
 
 
-def needs_precision(state: Assessment) -> Bools:
-    """The suspects whose rounds scatter so much that each adds less evidence than it could."""
+def scatter_of_suspects(state: Assessment) -> Floats:
+    """For each row that looks changed, the scatter of its rounds over that change. Else 0."""
     size = np.abs(state.change)
-    is_noisy = (state.rounds < ROUNDS_FOR_NOISE) | (size < NOISES_FOR_FULL_BET * state.noise)
-    is_suspect = state.is_open & ((state.chance >= SUSPECT) | state.is_probable)
-    needed: Bools = is_suspect & is_noisy & (size < PLAIN_CHANGE)
-    return needed
+    guess = np.where(size > PLAIN_CHANGE, 0, USUAL_SCATTER)
+    scatter = np.where(state.rounds < ROUNDS_FOR_NOISE, guess, state.noise / np.maximum(size, 1e-9))
+    return np.where(state.is_open & ((state.chance >= SUSPECT) | state.is_probable), scatter, 0)
 
 
 def missing_rounds(state: Assessment) -> NDArray[np.intp]:

@@ -18,12 +18,12 @@ from perfwatch.measure.workers.process import FailedError, SkippedError, Timeout
 from perfwatch.measure.workers.slices import Call, Turns, goes_by_clock
 from perfwatch.measure.workers.variables import layout
 
-# Each side of a row is sampled for this long, or for a share of what it costs to get there.
-VISIT_SECONDS, SHARE_OF_OVERHEAD, SHARE_FOR_SUSPECT = 0.04, 0.33, 0.75
-CLEAR_SHARE_OF_VISIT = 0.5
-# Samples of this long average their noise down to that between two forks. Past the geometric mean
-# of this and a fork's cost, another fork tells more than further samples do.
-FORK_NOISE_SECONDS = 0.08
+# Each side of a row is sampled for this long, or for this share of what it costs to get there.
+VISIT_SECONDS, SHARE_OF_OVERHEAD = 0.04, 0.33
+# A clear change needs less, if its rounds scatter by under this share of it.
+CLEAR_SHARE_OF_VISIT, CLEAR_SCATTER = 0.5, 0.1
+# Turns scatter about this many times as much as processes do, which no further turn averages out.
+TURN_NOISE = 3.5
 MAX_VISITS = 7
 # A turn is several samples where one is so short that the switch of process would dominate it.
 TURN_SECONDS = 0.004
@@ -71,6 +71,11 @@ def _group(row: RowState) -> tuple[object, str]:
 
 def _runners(rows: Sequence[RowState]) -> set[Runner[Any]]:
     return {side.runner for row in rows for side in row.sides}
+
+
+def _worth_sampling(overhead: float, cost: float) -> float:
+    """The seconds after which another process would tell more than further samples of this one."""
+    return max(VISIT_SECONDS, cost, TURN_NOISE * math.sqrt(overhead * max(cost, TURN_SECONDS)))
 
 
 def _in_slices(samplers: Sequence[Sampler], values: Samples) -> bool:
@@ -135,8 +140,8 @@ class Rounds:
                 self._visit_all(tuned)
 
     def _plan(self, rows: Sequence[RowState], longest_visit: float) -> None:
-        self._group_sizes, self._longest_visit = Counter(map(_group, rows)), longest_visit
-        self._suspects = Counter(_group(row) for row in rows if row.needs_precision)
+        self._sizes, self._longest_visit = Counter(map(_group, rows)), longest_visit
+        self._suspects = Counter(_group(row) for row in rows if row.scatter)
 
     def _fill_caches(self, rows: Sequence[RowState]) -> None:
         for name in self._order:
@@ -206,28 +211,27 @@ class Rounds:
         """How many, and for how long each is sampled. A sample takes `cost` seconds.
 
         A round is one observation however long it is. So the more a start costs, the more it pays
-        to make the round exact, and the most for the few rows that need further rounds.
+        to make the round exact: most of all for a suspect in much noise, which needs many rounds.
         """
         # Calibration's figure includes compiling, which is no reason for longer visits.
         overhead = max(
             side.overhead if side.overheads else side.set_up_cost for side in row.working
         )
-        if row.needs_precision:
-            seconds = SHARE_FOR_SUSPECT * (overhead + self._start_cost(row, self._suspects))
-        else:
-            seconds = SHARE_OF_OVERHEAD * (overhead + self._start_cost(row, self._group_sizes))
-        seconds = min(self._longest_visit, max(VISIT_SECONDS, seconds))
-        if row.clear_change and not row.needs_precision:
-            return 1, CLEAR_SHARE_OF_VISIT * seconds
-        a_visit = overhead + max(VISIT_SECONDS, cost, math.sqrt(FORK_NOISE_SECONDS * overhead))
+        fixed = overhead + self._start_cost(row, self._suspects if row.scatter else self._sizes)
+        share = min(1, row.scatter or SHARE_OF_OVERHEAD)
+        seconds = min(self._longest_visit, max(VISIT_SECONDS, share * fixed))
+        if row.clear_change and row.scatter < CLEAR_SCATTER:
+            return 1, min(seconds, CLEAR_SHARE_OF_VISIT * VISIT_SECONDS)
         # An odd number, whose median is that of one visit, keeps two levels apart.
-        visits = min(MAX_VISITS, 1 + 2 * int(seconds / a_visit / 2)) if row.is_forked else 1
-        return visits, seconds if visits == 1 else a_visit - overhead
+        pairs = int(seconds / (overhead + _worth_sampling(overhead, cost)) / 2)
+        if pairs and row.is_forked:
+            return min(MAX_VISITS, 1 + 2 * pairs), _worth_sampling(overhead, cost)
+        return 1, min(seconds, _worth_sampling(fixed, cost))
 
     def _visit_cost(self, row: RowState) -> float:
         visits, turns, samples = self._shape(row)
         sides = (side.overhead + turns * samples * side.cost for side in row.working)
-        return self._start_cost(row, self._group_sizes) + visits * max(sides)
+        return self._start_cost(row, self._sizes) + visits * max(sides)
 
     def _together(self, rows: list[RowState], *, forks: bool = True) -> list[RowState]:
         """Returns the rows that are left once it is clear that the sides cannot share."""

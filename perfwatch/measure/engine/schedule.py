@@ -30,7 +30,7 @@ from perfwatch.verdicts.allocation import (
     clear_change,
     is_urgent,
     missing_rounds,
-    needs_precision,
+    scatter_of_suspects,
 )
 from perfwatch.verdicts.paired import MIN_ROUNDS
 from perfwatch.verdicts.paired_rows import Judged, judge_pairs
@@ -135,9 +135,9 @@ class Schedule:
     def _take_stock(self) -> tuple[Judged, list[RowState]]:
         self._doubt_tuned_rows()
         judged, owners = self.judged()
-        found = clear_change(judged.state).tolist(), needs_precision(judged.state).tolist()
-        for row, change, is_needed in zip(owners, *found, strict=True):
-            row.clear_change, row.needs_precision = change, is_needed
+        found = clear_change(judged.state).tolist(), scatter_of_suspects(judged.state).tolist()
+        for row, change, scatter in zip(owners, *found, strict=True):
+            row.clear_change, row.scatter = change, scatter
         self._say([row for row in judged.rows if row.verdict in wording.MOVED])
         return judged, owners
 

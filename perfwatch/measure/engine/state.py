@@ -159,7 +159,7 @@ class RowState:
     head: SideState | None
     isolation: Isolation = Isolation.TOGETHER
     clear_change: float = 0  # the size of its change as a log, if that is far out of its noise
-    needs_precision: bool = False  # it looks changed, and exact rounds would prove that sooner
+    scatter: float = 0  # of its rounds, as a share of its change, if it looks changed
     # Whether both sides may be inside their calls, or their setups, at the same time.
     may_overlap: bool = True
     # The errors of its last rounds, if they did not happen again alone.
