@@ -71,7 +71,7 @@ def measure(kind: str, pairs: int, seconds: float) -> list[str]:
             calls.append(partial(one_call, head, round(steps * more), times))
             order, whole = calls[:: (-1) ** number], [slices.Call(), slices.Call()]
             for length in SLICES:
-                slices.SLICE_SECONDS = length or 0.03
+                slices.SLICE_SECONDS = length or SLICES[1]
                 for call, observed in () if length else zip(order, whole, strict=True):
                     call(observed)
                 if not length or slices.Turns(whole).run(*order):

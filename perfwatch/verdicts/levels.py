@@ -28,6 +28,8 @@ BALANCE = 2
 # The rounds' own values may be on two levels if the gap is this many times their scatter. They then
 # get this many rounds, which show whether they are, and whether head takes the slow one more often.
 SHARP, ROUNDS_FOR_LEVELS = 15, 8
+# They must also have changed their level this often, and scatter by less than this within one.
+LEAST_SWITCHES, EVEN = 3, 0.01
 # Values that repeat to the last digit would fit without bound.
 LEAST_SCATTER = 1e-3
 
@@ -73,7 +75,11 @@ def find_shared_levels(values: Floats, thresholds: Floats) -> tuple[Floats, NDAr
         fewer = np.minimum(is_high.sum(axis=1), rounds - is_high.sum(axis=1))
         fit = (rounds - 2) * np.log(_scatter(table) / scatter) - rounds * np.log(2)
         is_large = gap > 2 * thresholds[rows]
-        is_certain[rows] = is_large & (fit >= CERTAIN) & (fewer > 1)
+        # A machine has slow phases too, but they last for several rounds, and are less even.
+        is_measured = ~np.isnan(table)
+        switches = np.count_nonzero(np.diff(is_high, axis=1) & is_measured[:, 1:], axis=1)
+        is_drawn = (switches >= LEAST_SWITCHES) & (scatter < EVEN)
+        is_certain[rows] = is_large & is_drawn & (fit >= CERTAIN) & (fewer > 1)
         gaps[rows] = np.where(is_certain[rows] | (is_large & (gap > SHARP * scatter)), gap, 0)
     return gaps, is_certain
 

@@ -235,6 +235,12 @@ def test_levels_that_both_sides_share_are_named_and_get_more_rounds():
     assert np.expm1(late.gap) == pytest.approx([0.2, 0], abs=0.02)
 
 
+def test_a_machines_slow_phases_are_not_called_levels():
+    lasting, uneven = [1, 1, 1, 1.8, 1.8, 1.8, 1, 1], [1, 1.8, 1.04, 1.75, 1.87, 0.97, 1.8, 1.02]
+    state = assess(np.zeros((2, 8)), np.full(2, log_threshold(2)), values=np.log([lasting, uneven]))
+    assert not state.gap.any()
+
+
 @pytest.mark.parametrize("noise", ["gaussian", "heavy-tailed"])
 @pytest.mark.parametrize("rounds", [5, 8, 20])
 def test_one_level_is_seldom_taken_for_two(noise, rounds):

@@ -20,11 +20,11 @@ from perfwatch.model.ratios import log_ratio
 
 # Each slice refills the cache, which costs both sides alike and so dilutes a change in its use.
 # Longer ones share less noise. evaluation/slices.py measures both.
-SLICE_SECONDS = 0.03
+SLICE_SECONDS = 0.01
 # A look at many processes takes a core from one of them, so a slice is this many times as long.
-LOOKS_A_SLICE = 25
-# A call may be found waiting once, and for this share of its time.
-WAITING_SHARE = 0.02
+LOOKS_A_SLICE = 15
+# A call may be found waiting once or for this long, and for this share of its time.
+WAITING_SECONDS, WAITING_SHARE = 0.04, 0.02
 # A call is serial if one thread at a time is ready for this share of it, and others use no more.
 SERIAL_SHARE, OTHERS_SHARE = 0.9, 0.02
 # A call waits for a time of day if pauses cut its CPU time by this much, as a log, and by this many
@@ -102,7 +102,7 @@ class Call:
 
     def keeps_computing(self, usual_seconds: float = 0) -> bool:
         seconds = max(usual_seconds, self.seconds - self.paused)
-        allowed = 1.5 * self._length + WAITING_SHARE * seconds
+        allowed = max(WAITING_SECONDS, 1.5 * self._length) + WAITING_SHARE * seconds
         return self._waited <= allowed and not self.files.reach_outside
 
     @property
