@@ -8,7 +8,7 @@ from perfwatch.explain.functions import MOST, Functions
 from perfwatch.explain.growth import Yardstick
 from perfwatch.explain.kernels import Kernels, source_diff
 from perfwatch.explain.moves import under_heads_names
-from perfwatch.explain.selection import Selection, selected, under_timer
+from perfwatch.explain.selection import LEAST_SAMPLES, Selection, selected, under_timer
 from perfwatch.explain.stacks import Side, Stacks, flame_frames, rounded
 from perfwatch.model import Row, Verdict, units
 from perfwatch.model.profiles import (
@@ -67,7 +67,7 @@ def is_explained(row: Row, profiles: Sequence[SideProfile]) -> bool:
     share = sum(cause.share for cause in row.causes[:1] if cause.edited and not cause.uncertain)
     if share < MOST:
         return False
-    return row.causes[0].kind == "kernel" or min(counts) >= ENOUGH_SAMPLES
+    return row.causes[0].kind == "kernel" or not LEAST_SAMPLES <= min(counts) < ENOUGH_SAMPLES
 
 
 def _aligned(evidence: Evidence) -> Evidence:

@@ -221,6 +221,7 @@ class Functions:
         ways: dict[tuple[Key, ...], float] = defaultdict(float)
         lines: dict[int, float] = defaultdict(float)
         callees, below = defaultdict[Key, float](float), defaultdict[Key, float](float)
+        depths: dict[Key, int] = {}
         for side, sign in zip(self._stacks, (-1, 1), strict=True):
             for stack, seconds in side.stacks:
                 if (at := position(stack)) is None:
@@ -231,13 +232,14 @@ class Functions:
                     lines[stack[at][1]] += seconds
                 if keys[at + 1 :]:
                     callees[keys[at + 1]] += sign * seconds
-                for key in dict.fromkeys(keys[:at:-1]):
-                    below[key] += sign * seconds
+                for depth, key in enumerate(dict.fromkeys(keys[at + 1 :])):
+                    below[key], depths[key] = below[key] + sign * seconds, depth
         # What it called, and then the narrowest function that still has half of the growth.
         grown = [key for key in callees if callees[key] > LEAST_SHARE_OF_CALLEE * growth]
         grown.sort(key=callees.__getitem__, reverse=True)
         wide = (key for key in below if below[key] > HALF * growth)
-        grown[MOST_CALLEES - 1 :] = sorted(wide, key=lambda key: round(below[key], 12))[:1]
+        narrowest = sorted(wide, key=lambda key: (round(below[key], 12), -depths[key]))[:1]
+        grown = grown[: MOST_CALLEES - 1] + narrowest
         return max(ways, key=ways.__getitem__), list(dict.fromkeys(grown)), lines
 
     def _counts(self, key: Key) -> tuple[float, float] | None:

@@ -37,7 +37,7 @@ def under_heads_names(base: SideProfile, head: SideProfile) -> SideProfile:
             (moved.get(caller, caller), moved.get(callee, callee)): calls
             for (caller, callee), calls in base.calls_by_caller.items()
         },
-        traced=renamed(base.traced),
+        traced=list(map(renamed, base.traced)),
     )
 
 

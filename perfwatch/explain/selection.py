@@ -15,7 +15,7 @@ TRACED_AS_SAMPLES = 2000
 TOO_FEW = "It gave too few samples to show where its time goes."
 TRACED = (
     "There were too few samples, so the times are cProfile's: they overstate code that makes many "
-    "calls, and show only each function's direct caller."
+    "calls, and callers beyond the direct one are only the likeliest."
 )
 
 
@@ -51,7 +51,7 @@ def selected(profiles: Sequence[SideProfile], seconds: tuple[float, float]) -> S
     rank, none = next(iter(ranks), None), SampledStacks()
     found = Selection(base.get(rank, none), head.get(rank, none))
     if found.fewest < LEAST_SAMPLES and all(side.traced for side in profiles):
-        before, after = (SampledStacks([side.traced], TRACED_AS_SAMPLES) for side in profiles)
+        before, after = (SampledStacks(side.traced, TRACED_AS_SAMPLES) for side in profiles)
         return Selection(before, after, (TRACED,))
     return found if found.fewest >= LEAST_SAMPLES else Selection(none, none, (TOO_FEW,))
 

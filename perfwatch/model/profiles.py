@@ -128,8 +128,8 @@ class SideProfile:
     calls: dict[Key, Calls] = field(default_factory=dict)  # of Python functions
     calls_by_caller: dict[tuple[Key, Key], float] = field(default_factory=dict)  # caller, callee
     mpi_calls: frozenset[tuple[Key, int]] = frozenset()  # the lines of Python that wait in MPI
-    # Each function's own seconds under its direct caller, for where the samples are too few.
-    traced: dict[Stack, float] = field(default_factory=dict)
+    # cProfile's seconds in each turn, for where the samples are too few.
+    traced: list[Mapping[Stack, float]] = field(default_factory=list)
     seconds: float = 0  # of a call, or of a program's run
     kernels: list[list[Sequence[ProfiledKernel]]] = field(default_factory=list)  # by round and turn
     sources: Mapping[str, str] = field(default_factory=dict)  # generated code, by name

@@ -57,7 +57,7 @@ def test_the_edited_function_is_named_in_every_report(pair, command, tmp_path):
     assert (first["file"], first["line"]) == ("src/app/ppm.py", 6)
     found = first["base"], first["head"], first["share"]
     assert found == pytest.approx((0.005, 0.045, 1), rel=0.05)
-    assert [caller["name"] for caller in first["callers"]] == ["advect"]
+    assert [caller["name"] for caller in first["callers"]] == ["advect", "time_advect"]
     assert (idle["causes"], idle["profile"]) == ([], None)
     assert (slower["affected"], idle["affected"]) == (True, False)
 
@@ -86,6 +86,12 @@ def other_package():
 
 {cache}
 def table():
+    fill()
+
+def fill():
+    entry()
+
+def entry():
     lib.spend(0.04)
 
 def lost_cache():
@@ -115,7 +121,7 @@ def test_an_edit_answers_for_the_calls_that_it_adds_and_for_a_cache_that_it_remo
     assert {row: (one.name, one.edited, one.callees) for row, one in causes.items()} == {
         "time_more_calls": ("more_calls", True, ("reconstruct",)),
         "time_other_package": ("other_package", True, ("threading.Thread.run",)),
-        "time_lost_cache": ("table", True, ()),
+        "time_lost_cache": ("table", True, ("fill", "entry")),
     }
     assert causes["time_lost_cache"].base == 0
 

@@ -1,10 +1,11 @@
 """Adds what one visit to one side gave to that side's profile."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
+from perfwatch.explain.selection import LEAST_SAMPLES
 from perfwatch.measure.stacks.sources import SideSources
 from perfwatch.measure.stacks.threads import (
     FOR_DEVICE,
@@ -32,6 +33,37 @@ class Visit:
     sampled: Sampled
     traced: list[Profiled] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def has_few_samples(self) -> bool:
+        """As where py-spy cannot attach, or a long setup comes before each call."""
+        mains = [len(thread.stacks) for thread in self.sampled.threads if thread.is_main]
+        return min(mains, default=0) < LEAST_SAMPLES
+
+
+def _traced_stacks(entries: Sequence[Traced]) -> Iterator[tuple[Places, float]]:
+    """cProfile knows only direct callers. Above one stands whichever spent most time in it."""
+    calls = [
+        (_place(entry["place"]), _place(called["place"]), called)
+        for entry in entries
+        for called in entry["callees"]
+    ]
+    callers = defaultdict(list)
+    for caller, callee, _ in sorted(calls, key=lambda call: -call[2]["seconds"]):
+        callers[callee].append(caller)
+
+    @cache
+    def way_to(place: Place) -> Places:
+        way = {place: None}
+        while above := [one for one in callers[place] if one not in way]:
+            way[place := above[0]] = None
+        return tuple(one for one in reversed(way) if not is_runner(one))
+
+    for caller, callee, called in calls:
+        if is_device_layer(callee):
+            yield (*way_to(caller), FOR_DEVICE), called["own_seconds"]
+        elif not is_runner(callee):
+            yield (*way_to(caller), callee), called["own_seconds"]
 
 
 def add_visit(profile: SideProfile, visit: Visit, sources: SideSources) -> None:
@@ -65,21 +97,23 @@ def add_visit(profile: SideProfile, visit: Visit, sources: SideSources) -> None:
 
     def count(entries: Sequence[Traced]) -> None:
         for entry in entries:
-            place = _place(entry["place"])
-            caller = () if is_runner(place) else (place,)
-            for listed, calls, seconds in entry["callees"]:
-                callee = FOR_DEVICE if is_device_layer(listed) else _place(listed)
-                if is_runner(callee):
-                    continue
-                own = stack((*caller, callee))
-                profile.traced[own] = profile.traced.get(own, 0) + seconds
-                if caller and callee != FOR_DEVICE and is_whole(callee):
-                    pair = function(place).key, function(callee).key
-                    profile.calls_by_caller[pair] = profile.calls_by_caller.get(pair, 0) + calls
-            if caller and is_whole(place):
-                known = profile.calls.get(key := function(place).key, Calls(0, 0))
+            if is_runner(place := _place(entry["place"])):
+                continue
+            key = function(place).key
+            if is_whole(place):
+                known = profile.calls.get(key, Calls(0, 0))
                 outer = entry["calls"] - entry["recursive"]
                 profile.calls[key] = Calls(known.all + entry["calls"], known.outer + outer)
+            for called in entry["callees"]:
+                if not is_runner(callee := _place(called["place"])) and is_whole(callee):
+                    pair, counts = (key, function(callee).key), profile.calls_by_caller
+                    counts[pair] = counts.get(pair, 0) + called["calls"]
+
+    def trace(entries: Sequence[Traced]) -> dict[Stack, float]:
+        weights: dict[Stack, float] = defaultdict(float)
+        for places, seconds in _traced_stacks(entries):
+            weights[stack(places)] += seconds
+        return weights
 
     for rank, (batches, samples) in by_rank(visit.sampled.threads).items():
         taken = profile.ranks.setdefault(rank, SampledStacks())
@@ -94,6 +128,7 @@ def add_visit(profile: SideProfile, visit: Visit, sources: SideSources) -> None:
             taken.batches.append(weights)
     if visit.traced and not profile.calls:
         count(visit.traced[0].get("functions", ()))
+    profile.traced += filter(None, (trace(turn.get("functions", ())) for turn in visit.traced))
     turns = visit.sampled.kernels, *(turn["kernels"] for turn in visit.traced)
     profile.kernels.append([list(map(kernel, turn)) for turn in turns])
     profile.seconds, profile.sources = visit.sampled.seconds, visit.sources

@@ -130,12 +130,20 @@ class Launched(TypedDict):
     callers: list[Place]  # the innermost first
 
 
+class Called(TypedDict):
+    """By one caller."""
+
+    place: Place
+    calls: float
+    own_seconds: float  # in its own code, and in the compiled code that it calls
+    seconds: float
+
+
 class Traced(TypedDict):
     place: Place
     calls: float
     recursive: float
-    seconds: float  # in its own code, and in the compiled code that it calls
-    callees: list[tuple[Place, float, float]]  # with its calls of them, and their seconds in those
+    callees: list[Called]
 
 
 class Profiled(TypedDict, total=False):

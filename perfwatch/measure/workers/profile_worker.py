@@ -168,9 +168,13 @@ def _traced(entry: Any, calls: int) -> messages.Traced:
         "place": _place(entry.code),
         "calls": entry.callcount / calls,
         "recursive": entry.reccallcount / calls,
-        "seconds": entry.inlinetime / calls,
         "callees": [
-            (_place(one.code), one.callcount / calls, one.inlinetime / calls)
+            {
+                "place": _place(one.code),
+                "calls": one.callcount / calls,
+                "own_seconds": one.inlinetime / calls,
+                "seconds": one.totaltime / calls,
+            }
             for one in entry.calls or ()
         ],
     }
