@@ -24,7 +24,7 @@ VISIT_SECONDS, SHARE_OF_OVERHEAD = 0.04, 0.33
 CLEAR_SHARE_OF_VISIT, CLEAR_SCATTER = 0.5, 0.1
 # Turns scatter about this many times as much as processes do, which no further turn averages out.
 TURN_NOISE = 3.5
-MAX_VISITS = 7
+MAX_VISITS = 21
 # A turn is several samples where one is so short that the switch of process would dominate it.
 TURN_SECONDS = 0.004
 MAX_SAMPLES_A_TURN = 100
