@@ -87,7 +87,7 @@ def main() -> None:
             if not project.exists():
                 Scratch(project, SUITES["quick"]) if name == "small" else create_xarray(project)
                 call("git", "switch", "main", cwd=project)
-                one_edit(project, subject, subject.slower)
+            one_edit(project, subject, subject.slower)
             indent = subject.line[: -len(subject.line.lstrip())]
             for kind, edit in (("slower", subject.slower), ("free", "")):
                 edits = (f"{edit}{indent}_ = {time.time_ns()}\n" for _ in range(options.edits))

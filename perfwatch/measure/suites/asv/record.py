@@ -9,6 +9,7 @@ from perfwatch.measure.build.dependencies import digest
 from perfwatch.measure.suites.asv.listing import Listing
 from perfwatch.measure.suites.asv.runner import AsvRunner
 from perfwatch.project.files import write_atomically
+from perfwatch.project.secrets import masked
 
 
 class ListingRecord:
@@ -30,4 +31,4 @@ class ListingRecord:
 
     def write(self, theirs: Listing, ours: Listing) -> None:
         with suppress(OSError, ValueError):
-            write_atomically(self._file, self._format.dump_json((self._key, theirs, ours)))
+            write_atomically(self._file, self._format.dump_json(masked((self._key, theirs, ours))))
