@@ -25,11 +25,14 @@ ASV_PROCESSES, ASV_WARM_UP, ASV_SAMPLES, ASV_SAMPLE, ASV_LONGEST = 2, 0.1, 5, 0.
 # It forks those processes from one that has imported the suite. That one starts, and the project
 # is installed, five times in all.
 ASV_FORK, ASV_INSTALL, ASV_INSTALLS = 0.05, 3.0, 5
+# Somebody waits for the verdict on an edit, so that plan counts one installation a side.
+EDIT_INSTALLS = 2
 
 
 class AsvSuite(Suite):
     def __init__(self, builds: Sequence[Build], session: Session, cleanup: ExitStack) -> None:
         self._builds, self._machine = builds, session.machine
+        self._installs = EDIT_INSTALLS if session.request.uncommitted else ASV_INSTALLS
         self._runners: list[tuple[AsvRunner, ...]] = []
         self.record = builds[0].folder / "first_calls.json"
         *base, head = builds
@@ -75,7 +78,7 @@ class AsvSuite(Suite):
     def share_of_plan(self, rows: Sequence[RowState], spent: float) -> float:
         """Of the time that asv would take."""
         starts = {runner: runner.start_time for runners in self._runners for runner in runners}
-        seconds = ASV_INSTALLS * (ASV_INSTALL + max(starts.values()))
+        seconds = self._installs * (ASV_INSTALL + max(starts.values()))
         for runner, start in starts.items():
             sides = (side for row in rows for side in row.working if side.runner is runner)
             seconds += sum(_cost_under_asv(side, start) for side in sides)
