@@ -47,6 +47,24 @@ def test_what_one_row_sets_reaches_no_other(pair, monkeypatch, start, files, is_
     assert ({parent for parent, _ in visits} != {str(os.getpid())}) is is_forked
 
 
+def test_a_pool_that_a_row_leaves_is_ended_and_holds_up_no_other(pair, monkeypatch):
+    monkeypatch.setattr("perfwatch.commands.run.ROUNDS", 1)
+    pair.write("""
+        import atexit, concurrent.futures
+        pools = []
+        def setup(n):
+            if not pools:
+                atexit.register(lib.log, "ended")
+                pools.append(concurrent.futures.ProcessPoolExecutor(1))
+                pools[0].submit(int).result()
+        def time_it(n): lib.spend(n)
+        time_it.params = [1, 2]
+    """)
+    (run,) = pair.run()
+    assert [result.value for result in run.results] == [1, 2]
+    assert len(pair.log()) == 4
+
+
 def test_nor_does_what_a_module_or_an_instance_sets(pair, monkeypatch):
     monkeypatch.setattr("perfwatch.commands.run.ROUNDS", 1)
     work = "    def time_it(self):\n        lib.spend(4 / getattr(lib, 'THREADS', 4))\n"

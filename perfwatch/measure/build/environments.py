@@ -70,7 +70,10 @@ class Environment:
 
     def caching_in(self, folder: Path) -> "Environment":
         own = folder / digest([self.name, self.interpreter.executable, self.packages])
-        return self.setting(**cache_variables(own, {**os.environ, **self.interpreter.variables}))
+        given = {**os.environ, **self.interpreter.variables}
+        # Each row's process would start GT4Py's pool of interpreters, only to read its cache.
+        jobs = given.get("GT4PY_BUILD_JOBS_MODE", "thread")
+        return self.setting(**cache_variables(own, given), GT4PY_BUILD_JOBS_MODE=jobs)
 
     def running(self, own_code: OwnCode) -> "Environment":
         given = {**os.environ, **self.interpreter.variables}

@@ -8,6 +8,7 @@ from __future__ import annotations
 import atexit
 import contextlib
 import os
+import signal
 import sys
 import warnings
 from pathlib import Path
@@ -15,6 +16,8 @@ from typing import NoReturn
 
 # pyarrow, and so pandas, starts this thread. It only returns memory, and is prepared for a fork.
 _HARMLESS_THREADS = ("jemalloc_bg_thd",)
+# For a row's exit handlers. The next row waits for them, and would be blamed for one that hangs.
+_EXIT_SECONDS = 5
 
 
 def is_safe() -> bool:
@@ -74,12 +77,17 @@ class Child:
         """In the child. `request` is empty if there are no more."""
         with contextlib.suppress(OSError):
             os.write(self._to_parent, b">" + request)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(_EXIT_SECONDS)
         exit_quickly()
 
 
 def exit_quickly(code: int = 0) -> NoReturn:
     """With the exit handlers, which may write caches, but without taking every module apart."""
     try:
+        # These end the pools of concurrent.futures, whose processes a later handler waits for.
+        for handler in reversed(getattr(sys.modules.get("threading"), "_threading_atexits", [])):
+            handler()
         atexit._run_exitfuncs()
         sys.stdout.flush()
     finally:
