@@ -410,7 +410,7 @@ def test_any_two_commits_by_hash_tag_or_date_and_two_machines(visit, built):
         expect(page.locator(f"#{side.lower()}-commit")).to_contain_text(found)
     expect(page.locator(".headline")).to_contain_text("Worse: 1 regressed")
     page.get_by_role("button", name="Swap").click()
-    expect(page.locator(".headline")).to_contain_text("1 improved")
+    expect(page.locator(".headline")).to_contain_text("No verdict: 1 improved")
     page.goto(built.at(addresses.COMPARE, "base=nonsense"))
     expect(page.locator("#answer")).to_contain_text("“nonsense” is no measured commit")
     page.goto(built.at(addresses.machine_page("gpu1")))
