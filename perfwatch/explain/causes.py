@@ -131,7 +131,7 @@ def _explained(
         if kernels.seconds > SHARE_OF_KERNELS * seconds[1]:
             # Otherwise it is only where the host happens to wait.
             on_host = [one for one in on_host if one.edited and not one.uncertain]
-            found = found if found or on_host else kernels.largest_growth(functions)
+            found = found if found or on_host else kernels.likeliest(seconds, functions)
         found += [one for one in on_host if not (one.uncertain and found)]
     if not any(cause.edited for cause in found):
         profile = replace(profile, notes=(*profile.notes, *functions.edits_note()))

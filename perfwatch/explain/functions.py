@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
@@ -186,32 +187,42 @@ class Functions:
         return seconds
 
     def _cause(self, key: Key, part: Part, position: Position, uncertain: bool = False) -> RowCause:
-        function, edit = self.known[key], self.edited.get(key)
         way, grown, lines = self._context(position, part.growth)
-        grown = [one for one in grown if one != key]
-        calls, hunks = self._counts(key), _hunks_by_time(edit, lines) if edit else []
-        dependency = edit.dependency if edit else None
-        return RowCause(
+        grown, calls = [one for one in grown if one != key], self._counts(key)
+        cause = RowCause(
             kind="function",
-            name=function.name[:MAX_NAME_LENGTH],
-            file=function.file or None,
-            line=function.line or None,
-            end_line=function.end_line or None if function.in_repository else None,
+            name=self.known[key].name[:MAX_NAME_LENGTH],
             base=part.base,
             head=part.head,
             share=0,
-            edited=edit is not None,
+            edited=False,
             base_calls=calls[0] if calls else None,
             head_calls=calls[1] if calls else None,
             callers=tuple(map(self.caller, way[::-1][:MOST_CALLERS])),
             callees=tuple(self._qualified(one)[:MAX_NAME_LENGTH] for one in grown),
             callee_calls=self._counts_from(key, grown[0]) if grown else None,
+            uncertain=uncertain,
+        )
+        return self.placed_at(cause, key, lines)
+
+    def placed_at(
+        self, cause: RowCause, key: Key, lines: Mapping[int, float] | None = None
+    ) -> RowCause:
+        """With a function's place, and its edit. `lines` has head's seconds in each."""
+        function, edit, lines = self.known[key], self.edited.get(key), lines or {}
+        hunks = _hunks_by_time(edit, lines) if edit else []
+        dependency = edit.dependency if edit else None
+        return replace(
+            cause,
+            file=function.file or None,
+            line=function.line or None,
+            end_line=function.end_line or None if function.in_repository else None,
+            edited=edit is not None,
             edit_file=edit.file if edit else None,
             edit_line=_slowest_line(hunks[0], lines) or None if hunks else None,
             diff=_diff(hunks, lines),
             package=dependency.name if dependency else None,
             versions=dependency.versions if dependency else None,
-            uncertain=uncertain,
         )
 
     def _context(

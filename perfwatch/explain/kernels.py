@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from perfwatch.explain.functions import MOST_CALLERS, Functions
+from perfwatch.explain.functions import MOST_CALLERS, NEARLY_ALL, Functions
 from perfwatch.explain.growth import Growth, Yardstick
 from perfwatch.explain.stacks import rounded
 from perfwatch.model.profiles import (
@@ -81,17 +81,25 @@ class Kernels:
             if growth := yardstick.growth(*seconds):
                 yield self._cause(name, growth, functions)
 
-    def largest_growth(self, functions: Functions) -> list[RowCause]:
-        """As uncertain. Empty if none has grown."""
+    def likeliest(self, seconds: tuple[float, float], functions: Functions) -> list[RowCause]:
+        """For a row whose `seconds` are mostly its kernels', where none stands out.
+
+        An edited kernel that is nearly all of them needs no second proof. Else it is the largest
+        growth, as uncertain.
+        """
         times = {name: self._time(name) for name in self._launches}
+        name = max(times, key=lambda name: times[name].head)
+        cause = self._cause(name, Growth(*seconds), functions)
+        if cause.edited and times[name].head > NEARLY_ALL * self.seconds:
+            return [cause]
         name = max(times, key=lambda name: times[name].head - times[name].base)
         growth = Growth(times[name].base, times[name].head)
         cause = replace(self._cause(name, growth, functions), uncertain=True)
         return [cause] if growth.seconds > 0 else []
 
     def _cause(self, name: str, growth: Growth, functions: Functions) -> RowCause:
-        way = max(self._launches[name][1], key=lambda launch: launch.calls).callers
-        time, edit = self._time(name), self._edited_source(name)
+        launch = max(self._launches[name][1], key=lambda launch: launch.calls)
+        way, time, edit = launch.callers, self._time(name), self._edited_source(name)
         launcher = way[0] if way else None
         if edit is None and time.head_calls > time.base_calls:
             launcher = next((one for one in way if one.key in functions.edited), launcher)
@@ -99,7 +107,7 @@ class Kernels:
                 edit = self._mention(name)
         place = (launcher.file, launcher.line) if launcher else (None, None)
         end = launcher.end_line if launcher and launcher.in_repository else None
-        return RowCause(
+        cause = RowCause(
             kind="kernel",
             name=time.name,
             file=(edit or place)[0],
@@ -113,6 +121,8 @@ class Kernels:
             head_calls=time.head_calls,
             callers=tuple(functions.caller(one.key) for one in way[:MOST_CALLERS]),
         )
+        part = next((one.key for one in launch.parts if one.key in functions.edited), None)
+        return functions.placed_at(cause, part) if part else cause
 
     def _edited_source(self, name: str) -> tuple[str, int] | None:
         """The edited line that is most like a line by which its generated code differs."""

@@ -106,6 +106,7 @@ class ProfiledKernel:
     calls: float
     seconds: float
     callers: Sequence[ProfiledFunction] = ()  # the innermost first
+    parts: Sequence[ProfiledFunction] = ()  # the Python functions that it is compiled from
 
 
 class Calls(NamedTuple):

@@ -14,6 +14,7 @@ from perfwatch.model.profiles import (
     Calls,
     ChangedSource,
     ProfiledFunction,
+    ProfiledKernel,
     SampledStacks,
     SideProfile,
 )
@@ -88,6 +89,22 @@ def test_the_edit_is_named_and_not_the_leaf_nor_a_harmless_edit_around_it():
         row = explained(edits, {"root small helper": 0.12}, seed=seed)
         assert names(row) == ["small"] and row.causes[0].callees == ("helper",)
         assert row.causes[0].head - row.causes[0].base == pytest.approx(0.12, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("edited", "others", "is_named"), [("3", 0.01, True), ("3", 0.5, False), ("1", 0.01, False)]
+)
+def test_a_row_that_is_one_kernel_gets_the_edit_that_it_is_compiled_from(edited, others, is_named):
+    row, evidence = measured({f"helper({edited})": "helper(30)"}, {}, slowdown=0.04)
+    for profile in evidence.profiles:
+        parts = [profile.functions["app.py", name] for name in ("small", "root")]
+        turn = [
+            ProfiledKernel(name="flux", calls=1, seconds=1, parts=parts),
+            ProfiledKernel(name="halo", calls=1, seconds=others),
+        ]
+        profile.kernels, profile.ranks = [[turn] * 5], {}
+    found = [(one.name, one.edit_line, one.diff) for one in with_causes(row, evidence).causes]
+    assert found == [("flux", 10, ("- helper(3)", "+ helper(30)"))] * is_named
 
 
 def test_a_harmless_edit_around_everything_yields_to_one_whose_share_rose():

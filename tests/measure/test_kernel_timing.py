@@ -79,6 +79,8 @@ x, y = gtx.ones({I: 64}), gtx.ones({I: 64})
 def step():
     scale(x, y, offset_provider={})
     scale(y, x, offset_provider={})
+    if timing.is_on:
+        assert [code.co_name for code in timing.parts["scale"]] == ["twice", "scale"]
 """
 
 

@@ -89,6 +89,7 @@ def add_visit(profile: SideProfile, visit: Visit, sources: SideSources) -> None:
             calls=launched["calls"],
             seconds=launched["seconds"],
             callers=list(dict.fromkeys(map(function, places))),
+            parts=[function(_place(part)) for part in launched["parts"]],
         )
 
     def is_whole(place: Place) -> bool:

@@ -6,8 +6,10 @@ samples are judged. Each runtime is patched right after its import, before the s
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
+import inspect
 import os
 import sys
 import time
@@ -51,6 +53,7 @@ class KernelTiming:
     def __init__(self) -> None:
         self.is_on = False
         self.sources: dict[str, str] = {}  # by kernel
+        self.parts: dict[str, list[Any]] = {}  # the code objects that a kernel is compiled from
         # Each has a name, what gives its seconds once it is done, and the calls that led to it.
         self._launches: list[tuple[str, Callable[[], float], list[Any]]] = []
         self._gt4py_seen: dict[str, int] = {}
@@ -61,6 +64,7 @@ class KernelTiming:
             "pyopencl": self._patch_opencl,
             "cupy": self._patch_cupy,
             "gt4py.cartesian.stencil_object": self._patch_stencils,
+            "gt4py.next.ffront.decorator": self._patch_programs,
         }
         sys.meta_path.insert(0, _AfterImport(patches))
 
@@ -174,6 +178,21 @@ class KernelTiming:
         module.StencilObject._call_run = timed(module.StencilObject._call_run)
         module.FrozenStencil.__call__ = timed(module.FrozenStencil.__call__)
 
+    def _patch_programs(self, module: Any) -> None:
+        """Their Python functions never run, so no stack shows that one was edited."""
+
+        def noting(call: Any) -> Any:
+            def wrapper(program: Any, /, *arguments: Any, **options: Any) -> Any:
+                with contextlib.suppress(AttributeError, ValueError):  # it may have no source
+                    if self.is_on and program.backend and program.__name__ not in self.parts:
+                        self.parts[program.__name__] = _definitions(program)
+                return call(program, *arguments, **options)
+
+            return wrapper
+
+        for kind in (module.Program, module.FieldOperator):
+            kind.__call__ = noting(kind.__call__)
+
     def _gt4py_calls(self) -> Iterator[tuple[str, float]]:
         """The calls of gt4py.next programs that its metrics have gained."""
         for key, source in getattr(sys.modules.get(GT4PY_METRICS), "sources", {}).items():
@@ -181,6 +200,18 @@ class KernelTiming:
             for seconds in samples[self._gt4py_seen.get(key, 0) :]:
                 yield source.metadata.get("name", key), seconds
             self._gt4py_seen[key] = len(samples)
+
+
+def _definitions(program: Any) -> list[Any]:
+    """Of a GT4Py program and of the operators that it names, the innermost first."""
+    functions = [program.definition_stage.definition]
+    for function in functions:
+        found = inspect.getclosurevars(function)
+        for value in (*found.nonlocals.values(), *found.globals.values()):
+            inner = getattr(getattr(value, "definition_stage", None), "definition", None)
+            if inner and inner not in functions:
+                functions.append(inner)
+    return [function.__code__ for function in reversed(functions)]
 
 
 def _opencl_seconds(event: Any) -> float:

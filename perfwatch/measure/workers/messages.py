@@ -128,6 +128,7 @@ class Launched(TypedDict):
     calls: float
     seconds: float
     callers: list[Place]  # the innermost first
+    parts: list[Place]  # the Python functions that it is compiled from
 
 
 class Called(TypedDict):

@@ -149,7 +149,10 @@ class ProfileServer(worker.Server):
     def _launches(self, calls: int) -> list[messages.Launched]:
         found: dict[str, messages.Launched] = {}
         for name, seconds, callers in self._kernels.take():
-            kernel = found.setdefault(name, {"name": name, "calls": 0, "seconds": 0, "callers": []})
+            parts = list(map(_place, self._kernels.parts.get(name, ())))
+            kernel = found.setdefault(
+                name, {"name": name, "calls": 0, "seconds": 0, "callers": [], "parts": parts}
+            )
             kernel["calls"] += 1 / calls
             kernel["seconds"] += seconds / calls
             kernel["callers"] = list(dict.fromkeys([*kernel["callers"], *map(_place, callers)]))
