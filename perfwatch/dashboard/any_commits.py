@@ -63,6 +63,7 @@ def _series(series: Series, moves: list[Move], config: Config) -> dict[str, Any]
         "unit": series.unit,
         "threshold": threshold,
         "leastNet": course.least_net,
+        "margin": round(course.margin, 3),
         "knots": series.band.knots,
         "levels": series.band.levels,
     }

@@ -18,7 +18,7 @@ from perfwatch.history.level_changes import REACH
 from perfwatch.history.ranks import Array
 from perfwatch.history.steps import SHORTEST_EXCURSION
 from perfwatch.model import Changes, Levels, SeriesId, Verdict
-from perfwatch.model.ratios import Estimate, Finding, log_ratio
+from perfwatch.model.ratios import BOUNDLESS, Estimate, Finding, log_ratio
 
 # In standard deviations: half of the band, a step that the search would find, and a level's error.
 HALF_BAND, FOUND, LEVEL_ERROR = 1.645, 5.0, 2.0
@@ -107,6 +107,11 @@ class Course:
     def least_net(self) -> float:
         """A rise and a fall leave a change if they differ by more than this."""
         return max(self.threshold, min(HALF_BAND * self.noise, 1))
+
+    @property
+    def margin(self) -> float:
+        """Of the change between two single values."""
+        return min(LEVEL_ERROR * self._error(1), BOUNDLESS)
 
     def _error(self, values: int) -> float:
         """Of the difference of two levels."""

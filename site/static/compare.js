@@ -161,7 +161,7 @@ function answer(rows, isUnmeasured) {
   const parts = [...tally, [rows.length - deciding.length, "informational"]].filter(([number]) => number).map((part) => part.join(" "));
   const has = (verdict) => deciding.some((row) => row.verdict === verdict);
   const fine = has("inconclusive") ? "No regression found" : has("unchanged") || has("improved") ? "No regression" : "No verdict";
-  const couldHide = (row) => row.isFresh && howMuchWorse(row) > (hasJump(row) ? 0 : index.usefulBound);
+  const couldHide = (row) => row.isFresh && howMuchWorse(row) > (hasJump(row) ? 0 : index.usefulBound - row.margin);
   const isInDoubt = isUnmeasured || deciding.some(couldHide);
   const finding = (row) =>
     element(

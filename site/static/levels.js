@@ -64,7 +64,7 @@ function judged(series, base, head, settled) {
   }
   const after = countUpTo(series.measured, Infinity) - late.index;
   if (after < settled) {
-    return { ...levels, base: base.value, head: head.value, ratio: ratioOf(base.value, head.value), verdict: "inconclusive", isFresh: true };
+    return { ...levels, base: base.value, head: head.value, ratio: ratioOf(base.value, head.value), verdict: "inconclusive", isFresh: true, margin: series.margin };
   }
   const hasSpike = [base, head].some(({ level, value }) => value !== level);
   const isWithin = !hasSpike && Math.min(early.index + 1, after) >= series.needed && Math.abs(change) <= series.threshold;

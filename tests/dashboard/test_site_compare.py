@@ -80,6 +80,15 @@ def test_it_totals_an_application_and_says_what_is_too_new_or_was_paired(visit, 
     expect(page.locator("h1")).to_have_text("Paired run")
 
 
+def test_a_new_value_that_is_too_noisy_gives_no_verdict_there_either(visit, local, make):
+    local.add(*make.runs({"a": [1.0, 1.5, 1.2, 0.8, 1.3] * 6}, noise=0))
+    ends = make.commit(24), make.commit(29)
+    site = perfwatch.publish("site").parent.resolve().as_uri()
+    page = visit(f"{site}/{addresses.compare_page(*ends)}")
+    expect(page.locator(".headline")).to_contain_text("No verdict")
+    assert "could hide" in perfwatch.compare(*ends).incomplete
+
+
 def test_two_environments_are_set_against_each_other_at_their_last_common_commit(
     visit, local, make
 ):
