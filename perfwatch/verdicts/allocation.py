@@ -62,6 +62,8 @@ def allocate(
         if is_strict and (first := eligible & affected & (state.rounds < MIN_ROUNDS)).any():
             return first
         wanted |= affected & (used < PLANNED_TIME)
+        # `chance` does not know that such a row is far likelier to have changed than another.
+        wanted |= affected & (state.chance >= SUSPECT) & (state.rounds < ROUNDS_FOR_PROOF)
     wanted |= (state.is_probable | (state.chance >= PROBABLE)) & (state.rounds < ROUNDS_FOR_PROOF)
     size = np.abs(state.change)
     could_be_large = size + state.margin > large

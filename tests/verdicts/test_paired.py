@@ -175,6 +175,13 @@ def test_time_goes_where_the_doubt_is(used, is_strict, left_out):
     assert found == ["cleared", "flagged", *left_out]
 
 
+def test_a_row_that_runs_the_edit_is_given_up_later_than_one_that_does_not():
+    leaning = [0.09, 0.01, 0.05, 0.07, 0.0, 0.05, 0.06, 0.03]
+    state = judged([leaning, leaning, *[[0.03, -0.03] * 4] * 10])
+    chosen = allocate(state, 1.5, is_strict=False, affected=np.arange(12) == 0)
+    assert np.flatnonzero(chosen).tolist() == [0]
+
+
 def test_under_a_hard_limit_a_suspect_is_proven_first():
     state = judged([[0.34, 0.33], *[[0.003, -0.004]] * 29])
     assert np.flatnonzero(allocate(state, 0.5, is_strict=True)).tolist() == [0]
