@@ -1,10 +1,12 @@
 """`continuous --pytest` on two real projects, beside `pytest --benchmark-compare-fail`.
 
-    python evaluation/pytest_suites.py [icon4py] [graphql-core] [--runs 5]
+    python evaluation/pytest_suites.py [icon4py] [icon4py-embedded] [graphql-core] [--runs 5]
 
 Head slows one row by about 10% and another by about 5%, and leaves the others alone. Both projects
 come from PyPI, and perfwatch installs them. graphql-core's suite is its own. icon4py is laid out as
 a uv workspace, with the tests of icon4py_suite/; it needs uv, and a Python 3.12 that uv can find.
+Its stencils are compiled by g++, and judged by GT4Py's own timers, unless they are embedded. Both
+tools keep what they compile, so only a new project's first run has the time of a pull request.
 """
 
 import argparse
@@ -19,8 +21,10 @@ import sys
 import tarfile
 import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 from causes import call
 from plants import WORK, Plant
@@ -42,6 +46,7 @@ test = ["icon4py-testing==0.4.1", "pytest-benchmark", "xarray"]
 override-dependencies = ["icon4py-common==0.4.1"]
 workspace = { members = ["diffusion"] }
 """
+ICON4PY = "icon4py-atmosphere-diffusion==0.4.1"
 STENCILS = "diffusion/src/icon4py/model/atmosphere/diffusion/stencils/"
 
 
@@ -49,29 +54,26 @@ class Subject(NamedTuple):
     requirement: str
     arguments: str
     plants: tuple[Plant, Plant]
+    variables: Mapping[str, str] = {}
 
+
+def in_stencil(row: str, name: str, line: str) -> Plant:
+    return Plant(WORK, row, f"{STENCILS}{name}.py", f"_{name}", line)
+
+
+NABLA2 = in_stencil("Nabla2ForZ", "calculate_nabla2_for_z", "theta_v = theta_v + 0.0")
+FIELDS = in_stencil(
+    "TurbulenceFields", "temporary_fields_for_turbulence_diagnostics", "vn = vn + 0.0"
+)
 
 SUBJECTS = {
     "icon4py": Subject(
-        "icon4py-atmosphere-diffusion==0.4.1",
-        "tests",
-        (
-            Plant(
-                WORK,
-                "Nabla2ForZ",
-                STENCILS + "calculate_nabla2_for_z.py",
-                "_calculate_nabla2_for_z",
-                "theta_v = theta_v + 0.0",
-            ),
-            Plant(
-                WORK,
-                "TurbulenceFields",
-                STENCILS + "temporary_fields_for_turbulence_diagnostics.py",
-                "_temporary_fields_for_turbulence_diagnostics",
-                "vn = vn + 0.0",
-            ),
-        ),
+        ICON4PY,
+        "tests --backend gtfn_cpu",
+        (FIELDS._replace(new="vn = (vn + vn) / 6.0 * 3.0"), NABLA2),
+        {"GT4PY_COLLECT_METRICS_LEVEL": "10"},
     ),
+    "icon4py-embedded": Subject(ICON4PY, "tests", (NABLA2, FIELDS)),
     "graphql-core": Subject(
         "graphql-core==3.2.6",
         "tests/benchmarks",
@@ -111,7 +113,7 @@ def timed(*command: object, cwd: Path) -> Timed:
 
 
 def create(project: Path, name: str) -> None:
-    subject, is_workspace = SUBJECTS[name], name == "icon4py"
+    subject, is_workspace = SUBJECTS[name], SUBJECTS[name].requirement == ICON4PY
     with tempfile.TemporaryDirectory() as folder:
         only = subject.requirement.partition("==")[0]
         options = "--no-deps", "--ignore-requires-python", "--no-binary", only, "--dest", folder
@@ -134,6 +136,11 @@ def create(project: Path, name: str) -> None:
     call(*git, "commit", "--all", "-m", "Two slowdowns", cwd=project)
 
 
+def medians(file: Path) -> dict[str, float]:
+    rows = json.loads(file.read_text())["benchmarks"]
+    return {row["name"]: row["stats"]["median"] for row in rows}
+
+
 def restore_names(file: Path) -> None:
     """icon4py shortens the names that it saves, and --benchmark-compare then finds no row."""
     saved = json.loads(file.read_text())
@@ -147,30 +154,43 @@ def under_pytest(project: Path, subject: Subject) -> tuple[dict[str, float], lis
     sessions = []
     with tempfile.TemporaryDirectory() as storage:
         compare = "--benchmark-compare", f"--benchmark-compare-fail=median:{LIMITS[0]}%"
-        for side, own in (
-            ("base", ["--benchmark-autosave"]),
-            ("head", compare),
-        ):
+        for side, own in (("base", ()), ("head", compare)):
             (home,) = project.glob(f".perfwatch/build/pytest-*/{side}")
             (python,) = home.glob("env/*/venv/bin/python")
             options = "--benchmark-enable", f"--benchmark-storage={storage}", *own
+            options += (f"--benchmark-save={side}",)
             # It lists the rows that fail on standard error.
-            command = "sh", "-c", '"$@" 2>&1', "sh", python, "-m", "pytest", subject.arguments
+            script = f'PATH={python.parent}:$PATH GT4PY_BUILD_CACHE_DIR={project}.cache "$@" 2>&1'
+            command = "sh", "-c", script, "sh", python, "-m", "pytest", *subject.arguments.split()
             sessions.append(timed(*command, *options, cwd=home / "source"))
             assert "Name (time in" in sessions[-1].printed, sessions[-1].printed
             for file in Path(storage).rglob("*.json"):
                 restore_names(file)
+        base, head = map(medians, sorted(Path(storage).rglob("*.json")))
+    if subject.variables:
+        # pytest would set the wall times against the saved device times, so apply its rule here.
+        changes = {row: 100 * (head[row] / base[row] - 1) for row in base}
+        return {row: round(one, 1) for row, one in changes.items() if one > LIMITS[0]}, sessions
     failed = re.findall(
         r"(\S+) \(.*\) - Field 'median' has failed \w+: ([\d.]+)", sessions[1].printed
     )
     return {row: float(percent) for row, percent in failed}, sessions
 
 
+def has_cause(row: dict, plant: Plant) -> bool:
+    """A kernel has its program's name, and the planted line."""
+    return any(
+        one["name"] == plant.cause or (one["kind"] == "kernel" and f"+ {plant.new}" in one["diff"])
+        for one in row["causes"][:1]
+    )
+
+
 def evaluate(project: Path, subject: Subject, runs: int) -> None:
     command = sys.executable, "-P", "-m", "perfwatch", "continuous", "main", "HEAD"
     command += "--pytest", subject.arguments
     call(*command, "--build-only", cwd=project)
-    under_pytest(project, subject)  # which compiles the modules, for both tools
+    _, (first, _) = under_pytest(project, subject)  # which compiles the modules, for both tools
+    print(f"pytest's first session: {first.seconds:.0f} s", file=sys.stderr)
     tools = ["perfwatch", *(f"pytest, at {limit}%" for limit in LIMITS)]
     flagged: dict[str, list[set[str]]] = {tool: [] for tool in tools}
     changes, causes, ratios = [], [], []
@@ -185,7 +205,7 @@ def evaluate(project: Path, subject: Subject, runs: int) -> None:
         planted = [next(r for r in rows if one.row in r["benchmark"]) for one in subject.plants]
         changes.append([row["ratio"] - 1 for row in planted])
         firsts = [next((cause["name"] for cause in row["causes"]), None) for row in planted]
-        causes.append([a == b.cause for a, b in zip(firsts, subject.plants, strict=True)])
+        causes.append([*map(has_cause, planted, subject.plants)])
         ratios.append([own[part] / sum(one[part] for one in sessions) for part in (1, 2)])
         found = [f"{r['ratio'] - 1:+.1%} {r['verdict']} in {r['rounds']} rounds" for r in planted]
         print(
@@ -219,6 +239,7 @@ def main() -> None:
     if options.timer:
         os.environ["PYTEST_ADDOPTS"] = f"--benchmark-timer={options.timer}"
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["GT4PY_BUILD_CACHE_LIFETIME"] = "persistent"
     caught = " | ".join(f"{size} caught" for size in SIZES)
     print(f"| suite | tool | {caught} | runs with a false flag | sessions a side |")
     print("|---|---|--:|--:|--:|--:|")
@@ -227,7 +248,8 @@ def main() -> None:
             project = (options.folder or Path(temporary)).resolve() / name
             if not (project / ".git").exists():
                 create(project, name)
-            evaluate(project, SUBJECTS[name], options.runs)
+            with mock.patch.dict(os.environ, SUBJECTS[name].variables):
+                evaluate(project, SUBJECTS[name], options.runs)
 
 
 if __name__ == "__main__":
