@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from perfwatch.explain.edits import MODULE, FunctionEdit, Hunk, function_edits
 from perfwatch.explain.stacks import ERRORS, Part, Stacks, rounded
@@ -30,9 +31,18 @@ ERRORS_UNEDITED = 4.5
 OTHER_CALLS = 1.05
 MOST_CALLERS, MOST_CALLEES, LEAST_SHARE_OF_CALLEE = 8, 3, 0.2
 MOST_UNEDITED, MOST_DIFF_LINES = 3, 8
+# A library's unnamed code and its inner functions tell a reader nothing.
+_INNER = re.compile(r"\.so\b|(^|::)__\w+::|::_")
 
 # The position of the function that a stack counts for, if it counts.
 Position = Callable[[Stack], int | None]
+
+
+class Owner(NamedTuple):
+    """The edit that a stack counts for."""
+
+    position: int
+    key: Key
 
 
 class Functions:
@@ -49,6 +59,7 @@ class Functions:
         self._whole = stacks.parts(lambda stack: {key for key, _ in stack})
         self._yielding = set(filter(self._yields_to_caller, self.edited.keys() & self._whole))
         self._passing_on = self._find_passing_on()
+        self._wrapped = self._find_wrapped()
         self._owner = cache(self._find_owner)
 
     def caller(self, key: Key) -> Caller:
@@ -90,18 +101,34 @@ class Functions:
             if abs(part.growth) > NEARLY_ALL * abs(self._whole[caller].growth)
         }
 
-    def _find_owner(self, stack: Stack) -> int | None:
-        edited = [at for at, (key, _) in enumerate(stack) if key in self.edited]
-        if firm := [at for at in edited if stack[at][0] not in self._yielding]:
+    def _find_wrapped(self) -> dict[tuple[Key, Key], Key]:
+        """By a caller and the wrapper that it now calls: the function with the new decorator."""
+        base, head = self._calls_by_caller
+        new = head.keys() - base.keys()
+        decorated = {key for key, edit in self.edited.items() if edit.is_redecorated}
+        wrappers = [(wrapper, key) for wrapper, key in sorted(new) if key in decorated]
+        return {
+            (caller, wrapper): key
+            for wrapper, key in wrappers
+            for caller, callee in new
+            if callee == wrapper and (caller, key) in base
+        }
+
+    def _keys(self, stack: Stack) -> list[Key]:
+        """A new decorator's wrapper stands for the function that it wraps."""
+        keys = [key for key, _ in stack]
+        return keys[:1] + [self._wrapped.get(call, call[1]) for call in pairwise(keys)]
+
+    def _find_owner(self, stack: Stack) -> Owner | None:
+        edited = [Owner(at, key) for at, key in enumerate(self._keys(stack)) if key in self.edited]
+        if firm := [one for one in edited if one.key not in self._yielding]:
             return firm[-1]
-        working = [at for at in edited if stack[at][0] not in self._passing_on]
+        working = [one for one in edited if one.key not in self._passing_on]
         return next(iter(working or edited), None)
 
     def causes(self, slowdown: float) -> list[RowCause]:
         """Those that stand out. Where none does, the largest growth, as uncertain."""
-        owned = self._stacks.parts(
-            lambda stack: [] if (at := self._owner(stack)) is None else [stack[at][0]]
-        )
+        owned = self._stacks.parts(lambda stack: [one.key] if (one := self._owner(stack)) else [])
         found = [(key, part, self._as_owner(key)) for key, part in owned.items()]
         found += self._unedited()
         found = [one for one in found if one[1].growth > LEAST_SHARE * slowdown]
@@ -118,8 +145,8 @@ class Functions:
 
     def _as_owner(self, key: Key) -> Position:
         def position(stack: Stack) -> int | None:
-            at = self._owner(stack)
-            return at if at is not None and stack[at][0] == key else None
+            owner = self._owner(stack)
+            return owner.position if owner and owner.key == key else None
 
         return position
 
@@ -238,7 +265,7 @@ class Functions:
                 if (at := position(stack)) is None:
                     continue
                 keys = [key for key, _ in stack]
-                ways[tuple(keys[:at])] += sign * seconds
+                ways[tuple(keys[: keys.index(keys[at])])] += sign * seconds
                 if side is self._stacks.head:
                     lines[stack[at][1]] += seconds
                 if keys[at + 1 :]:
@@ -248,7 +275,7 @@ class Functions:
         # What it called, and then the narrowest function that still has half of the growth.
         grown = [key for key in callees if callees[key] > LEAST_SHARE_OF_CALLEE * growth]
         grown.sort(key=callees.__getitem__, reverse=True)
-        wide = (key for key in below if below[key] > HALF * growth)
+        wide = (key for key in below if below[key] > HALF * growth and not _INNER.search(key[1]))
         narrowest = sorted(wide, key=lambda key: (round(below[key], 12), -depths[key]))[:1]
         grown = grown[: MOST_CALLEES - 1] + narrowest
         return max(ways, key=ways.__getitem__), list(dict.fromkeys(grown)), lines

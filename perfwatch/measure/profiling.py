@@ -178,7 +178,9 @@ class Profiling:
         )
         native = subject.is_native or subject.is_finding_waits
         visits = {one.side: Visit(one.stacks(seconds, native=native)) for one in samplers}
-        if not any(visit.sampled.kernels or visit.has_few_samples for visit in visits.values()):
+        if any(visit.has_few_samples for visit in visits.values()):
+            turns = max(turns, 1)  # cProfile's times may be all that it gets
+        elif not any(visit.sampled.kernels for visit in visits.values()):
             turns = 0 if subject.profiles[0].calls else min(turns, 1)
         samples = max(1, int(TURN_SECONDS / max(side.cost for side in subject.state.sides)))
         for sampler in samplers * turns:

@@ -164,6 +164,18 @@ def test_counts_make_a_cause_certain_that_few_samples_do_not():
     assert (cause.name, cause.uncertain, cause.callee_calls) == ("middle", False, (4, 5))
 
 
+def test_the_time_in_a_new_decorators_wrapper_counts_for_the_decorated_function():
+    edits = {"def small": "@checked\ndef small", "def helper": "def wrapper(): 1\ndef helper"}
+    row, evidence = measured(edits, {"root wrapper": 0.3})
+    root, wrapper, small = (("app.py", name) for name in ("root", "wrapper", "small"))
+    evidence.profiles[0].calls_by_caller = {(root, small): 1}
+    evidence.profiles[1].calls_by_caller = {(root, wrapper): 1, (wrapper, small): 1}
+
+    (cause,) = with_causes(row, evidence).causes
+
+    assert (cause.name, cause.diff) == ("small", ("+ @checked",))
+
+
 def test_rows_with_one_explanation_get_it_once():
     rows = [replace(explained({}, {}, slowdown=0.2, count=8), benchmark=name) for name in "ab"]
     text = format_text(comparison(*rows))

@@ -101,6 +101,7 @@ def test_pythons_functions_start_where_its_parser_says(module):
         ("physics_mp_radiation_", "radiation"),
         ("radiation_", "radiation"),
         ("solve.constprop.0", "solve"),
+        ("bool Less<int>::operator()<Iterator>(Iterator, Iterator)", "Less::operator()"),
         ("waiting in MPI", "waiting in MPI"),
     ],
 )

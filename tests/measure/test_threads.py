@@ -4,7 +4,9 @@ from collections import Counter
 
 import pytest
 
+from perfwatch.measure.stacks.inlined import with_inlined
 from perfwatch.measure.stacks.threads import Thread, by_rank
+from perfwatch.model.profiles import ProfiledFunction
 
 JOIN = ("join", "/usr/lib/python3.11/threading.py", 9)
 OPENMP, MPI = "/usr/lib/libgomp.so.1", "/usr/lib/libmpi.so.12"
@@ -50,6 +52,32 @@ def test_an_openmp_region_counts_once_and_for_its_function():
     region, unnamed = ("GOMP_parallel", OPENMP, 0), ("", OPENMP, 0)
     process = thread((8, "f", region, "g"), (2, "f", region, unnamed), (9, unnamed, "g"))
     assert seconds(process) == {"f > g": 8, "f > waiting for threads": 2}
+
+
+@pytest.mark.parametrize(
+    "sampled, restored",
+    [
+        ("step qsort_r", "step closest qsort_r"),
+        ("step other qsort_r", "step closest qsort_r"),
+        ("step other cos", "step other cos"),
+        ("step other memcpy", "step other memcpy"),
+    ],
+)
+def test_an_inlined_function_that_ends_in_a_call_is_put_back(sampled, restored):
+    bodies = {
+        "step": "closest(); other();",
+        "closest": "cos(); memcpy(); qsort();",
+        "other": "cos()",
+    }
+    defined = {
+        name: ProfiledFunction(name=name, file="a.c", line=1, text=f"{name}() {{ {body} }}")
+        for name, body in bodies.items()
+    }
+    frames = (defined.get(name, ProfiledFunction(name=name, file="")) for name in sampled.split())
+
+    found = with_inlined([(function, 0) for function in frames], defined)
+
+    assert " ".join(function.name for function, _ in found) == restored
 
 
 def test_each_rank_has_its_own_waiting():

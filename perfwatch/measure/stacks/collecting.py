@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from perfwatch.explain.selection import LEAST_SAMPLES
+from perfwatch.measure.stacks.inlined import with_inlined
 from perfwatch.measure.stacks.sources import SideSources
 from perfwatch.measure.stacks.threads import (
     FOR_DEVICE,
@@ -74,12 +75,15 @@ def add_visit(profile: SideProfile, visit: Visit, sources: SideSources) -> None:
     @cache
     def stack(places: Places) -> Stack:
         """Frames in a row of one function, as with a comprehension, become the last."""
+        found = [(function(place), place[2]) for place in places]
+        if any(file.endswith(".py") for _, file, _ in places):  # so they are py-spy's
+            found = with_inlined(found, sources.in_changed_files)
         frames: list[tuple[Key, int]] = []
-        for place in places:
-            key = function(place).key
-            if frames and frames[-1][0] == key:
+        for one, line in found:
+            profile.functions.setdefault(one.key, one)
+            if frames and frames[-1][0] == one.key:
                 frames.pop()
-            frames.append((key, place[2]))
+            frames.append((one.key, line))
         return tuple(frames)
 
     def kernel(launched: Launched) -> ProfiledKernel:

@@ -9,6 +9,7 @@ from pathlib import Path
 from perfwatch.explain.edits import MODULE
 from perfwatch.explain.outline import Span, is_compiled, outline
 from perfwatch.measure.stacks.dependencies import changed_in_package, read_source
+from perfwatch.measure.stacks.inlined import bare_name
 from perfwatch.measure.stacks.symbols import SYSTEM_LIBRARIES, plain_name
 from perfwatch.measure.workers.messages import Place
 from perfwatch.model.profiles import ChangedSource, ProfiledFunction
@@ -43,7 +44,7 @@ class SideSources:
             return self._of_symbol(plain_name(name))
         file, text = self._file(path)
         span = outline(file, text).at(line)
-        if is_compiled(path):
+        if is_compiled(path) or "(" in name:  # C++'s own headers have no ending
             name = plain_name(name)
             self.has_debug_information |= self.files[file]
         elif span and name.rpartition(".")[2] not in ("<lambda>", span.name.rpartition(".")[2]):
@@ -84,6 +85,13 @@ class SideSources:
             for file, text in texts
             for span in outline(file, text).spans
         }
+
+    @cached_property
+    def in_changed_files(self) -> dict[str, ProfiledFunction]:
+        """Their compiled functions, by bare name."""
+        self.files |= dict.fromkeys((file for file, _, _ in self._defined.values()), True)
+        functions = (self._at_span(*found) for found in self._defined.values())
+        return {bare_name(function): function for function in functions}
 
     def _find_file(self, path: str) -> tuple[str, str]:
         """Its name on both sides, and its text."""

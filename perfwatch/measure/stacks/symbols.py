@@ -80,4 +80,5 @@ def plain_name(symbol: str) -> str:
     name = without_nested(_NESTED, name)
     name = re.sub(r"( const)?::\{lambda.*| const$", "", name)
     # A template's symbol starts with the type that it returns.
-    return name.rpartition(" ")[2] if "<" in symbol and "operator" not in name else name
+    scope, word, operator = name.partition("operator")
+    return scope.rpartition(" ")[2] + word + operator if "<" in symbol else name
