@@ -38,6 +38,8 @@ def write_wheel(folder, version, cost):
         metadata = f"Metadata-Version: 2.1\nName: perfwatch-test-solver\nVersion: {version}\n"
         wheel.writestr(f"{info}/METADATA", metadata)
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        wheel.writestr("same.so", "code")
+        wheel.writestr("other.so", version)
         wheel.writestr(f"{info}/RECORD", "")
 
 
@@ -73,6 +75,9 @@ def test_each_side_gets_its_own_pins_and_submodules_and_is_built_once(
     repository.commit(pinned("2.0"))
 
     assert cli("continuous", "main", "HEAD", "--build-only", cwd=repository.path).returncode == 0
+    for name, copies in (("same.so", 1), ("other.so", 2)):
+        files = Path(".perfwatch").glob(f"build/*/*/env/*/*/lib/*/site-packages/{name}")
+        assert len({file.stat().st_ino for file in files}) == copies
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.delenv("PIP_FIND_LINKS")
     comparison = perfwatch.continuous("main", "HEAD")

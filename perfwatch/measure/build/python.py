@@ -13,7 +13,8 @@ from typing import ClassVar
 from perfwatch.formats.asv_names import environment_name
 from perfwatch.measure.build import updates
 from perfwatch.measure.build.dependencies import digest
-from perfwatch.measure.build.environments import Environment, keep_latest
+from perfwatch.measure.build.environments import Environment, keep_latest, matching_bases
+from perfwatch.measure.build.libraries import share_libraries
 from perfwatch.measure.build.slots import STALE_SECONDS, Builder, Slot
 from perfwatch.measure.own_code import OwnCode
 from perfwatch.measure.own_code.copies import Installed
@@ -102,6 +103,13 @@ class PythonBuilder(Builder[Built]):
             return []
         oldest = time.time() - STALE_SECONDS
         return [slot for slot, build in zip(slots, builds, strict=True) if build.created < oldest]
+
+    def make_alike(self, builds: Sequence[Built]) -> None:
+        if len(builds) == 2 and not builds[1].is_updated:
+            base, head = (build.environments for build in builds)
+            for partner, environment in zip(matching_bases(head, base), head, strict=True):
+                if partner:
+                    share_libraries(partner, environment)
 
     def renew(self, slots: Sequence[Slot]) -> None:
         for slot in slots:

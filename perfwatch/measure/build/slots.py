@@ -78,6 +78,8 @@ class Builder(ABC, Generic[T]):
             self._lock(lock, shared=self.is_shared)
             builds = [build for slot in slots if (build := self._kept(slot)) is not None]
             if len(builds) == len(slots) and not self.outdated(slots, builds, has_built=has_built):
+                if has_built:
+                    self.make_alike(builds)
                 return builds
             self._lock(lock, shared=False)
             # Another run may have built them while this one waited.
@@ -88,6 +90,9 @@ class Builder(ABC, Generic[T]):
                 builds = [build for build in kept if build is not None]
                 self.renew(self.outdated(slots, builds, has_built=has_built))
             has_built = True
+
+    def make_alike(self, builds: Sequence[T]) -> None:
+        """After a build, remove what would set the sides apart for no reason."""
 
     def renew(self, slots: Sequence[Slot]) -> None:
         self.make_all(slots)
