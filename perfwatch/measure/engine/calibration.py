@@ -88,8 +88,8 @@ class Calibration:
                 )
                 if is_full and not whole:
                     break
+                on_row(done + (len(batch) if name == "head" else 0))
                 batch.append(row)
-                on_row(done)
                 side: SideState | None = getattr(row, name)
                 if side and side.works and side.first_value is None:
                     self._first_try(row, side, pool)

@@ -126,6 +126,7 @@ class Schedule:
     def _prove_first(self, rows: list[RowState]) -> None:
         """Before further rows are calibrated, which could use up the budget."""
         while rows := self._feasible(rows):
+            self._shown = "Proving a plain change first", *self._shown[1:]
             self._run(rows, self._clock.left / 2 / ROUNDS_TO_FIT / len(self.rows))
             judged, owners = self._take_stock()
             urgent = set(compress(owners, is_urgent(judged.state)))
