@@ -123,7 +123,10 @@ def test_a_head_that_begins_to_sleep_gets_whole_calls_and_shows_in_full(pair):
         COMPUTE
         + """
 del timer
-def time_computes(): compute(lib.pick(0.26, 0.52))
+def time_computes():
+    lib.log("once")
+    compute(lib.pick(0.26, 0.52))
+    if lib.SIDE == "head" and lib.count("once") == 6: time.sleep(0.3)
 def time_sleeps_later():
     lib.log("call")
     compute(0.26)

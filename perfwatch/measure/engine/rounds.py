@@ -78,7 +78,7 @@ def _worth_sampling(overhead: float, cost: float) -> float:
     return max(VISIT_SECONDS, cost, TURN_NOISE * math.sqrt(overhead * max(cost, TURN_SECONDS)))
 
 
-def _in_slices(samplers: Sequence[Sampler], values: Samples) -> bool:
+def _in_slices(row: RowState, samplers: Sequence[Sampler], values: Samples) -> bool:
     """One turn of both sides at once. Returns whether it counts."""
 
     def turn(sampler: Sampler, call: Call) -> None:
@@ -88,11 +88,21 @@ def _in_slices(samplers: Sequence[Sampler], values: Samples) -> bool:
     sides = [sampler.side for sampler in samplers]
     turns = Turns(usual := [cast(Call, side.undisturbed) for side in sides])
     is_valid = turns.run(*(partial(turn, sampler) for sampler in samplers))
-    for side, undisturbed, call in zip(sides, usual, turns.calls, strict=True):
-        # Asked once, since a change of the machine's speed can look the same.
-        is_asked = is_valid and not side.sliced_rounds
-        side.has_waited = call.has_waited or (is_asked and goes_by_clock(undisturbed, call))
-    return is_valid and not any(side.has_waited for side in sides)
+    has_waited = [
+        # Asked only at first, since a change of the machine's speed can look the same.
+        call.has_waited or (is_valid and not side.sliced_rounds and goes_by_clock(whole, call))
+        for side, whole, call in zip(sides, usual, turns.calls, strict=True)
+    ]
+    if is_valid and not any(has_waited):
+        return True
+    # Any call may have to wait for a busy disk, so one wait costs only its round.
+    is_outside = any(call.files.reach_outside for call in turns.calls)
+    if row.has_waited_once or is_outside or not any(has_waited):
+        row.may_overlap = False
+        for side, waited in zip(sides, has_waited, strict=True):
+            side.has_waited = waited
+    row.has_waited_once = True
+    return False
 
 
 class _FaultError(Exception):
@@ -346,8 +356,7 @@ class Rounds:
                     sampler.set_up()
             for sampler in samplers:
                 sampler.open(warm_up=warm_up)
-            if is_sliced:
-                row.may_overlap = all(_in_slices(samplers, values) for _ in range(turns))
+            counts = not is_sliced or all(_in_slices(row, samplers, values) for _ in range(turns))
             for sampler in () if is_sliced else turn_order(samplers, turns):
                 if methods == [side.method for side in sides]:
                     values[sampler.side].append(sampler.turn(samples))
@@ -365,7 +374,7 @@ class Rounds:
         for sampler in samplers if is_counted else ():
             sampler.side.count_visit(sampler.error)
             sampler.side.overheads.append(sampler.overhead)
-        if methods != [side.method for side in sides] or (is_sliced and not row.may_overlap):
+        if methods != [side.method for side in sides] or not counts:
             return {}
         for side in sides if is_sliced else ():
             side.sliced_rounds += 1

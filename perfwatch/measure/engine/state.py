@@ -162,6 +162,7 @@ class RowState:
     scatter: float = 0  # of its rounds, as a share of its change, if it looks changed
     # Whether both sides may be inside their calls, or their setups, at the same time.
     may_overlap: bool = True
+    has_waited_once: bool = False  # in slices
     # The errors of its last rounds, if they did not happen again alone.
     faults: list[tuple[SideState, str]] = field(default_factory=list)
     lost_rounds: int = 0
