@@ -187,6 +187,14 @@ def changed_code(name: str, rows: int, runs: int) -> str:
     return f"| {name} | {shares} | {beyond / runs:.1%} | {rounds / runs / BUDGET_IN_ROUNDS:.2f} |"
 
 
+def beside_changes(name: str, runs: int) -> str:
+    """Many true changes are proven together, which must not let other rows pass for changed."""
+    truth = np.pad(np.full(12, np.log(1.1)), (0, 18))
+    flags = np.array([paired_run(NOISES[name], truth, seed).finding for seed in range(runs)])
+    flags = flags >= Finding.HIGHER
+    return f"| {name} | {flags[:, :12].mean():.0%} | {flags[:, 12:].any(axis=1).sum()} of {runs} |"
+
+
 def changed_share(slow: float, runs: int) -> str:
     """One row of 30 takes its slow level in this share of its processes, and not in 3 of 10."""
     levels = partial(two_level, gap=0.2)
@@ -208,6 +216,7 @@ def main() -> None:
     with ProcessPoolExecutor(options.processes) as pool:
         changed = [pool.submit(changed_code, name, 30, runs * 6 // 10) for name in names]
         shares = [pool.submit(changed_share, slow, runs // 10) for slow in (0.7, 1)]
+        many = [pool.submit(beside_changes, name, runs // 3) for name in names]
         same = [pool.submit(identical_code, n, rows, runs) for rows in options.rows for n in names]
         unfair = pool.submit(identical_code, "the first side is 6% slower", 5, 50, base_first)
         sizes = " | ".join(f"{size:.0%} caught" for size in np.expm1(SLOWDOWNS[1:]))
@@ -216,6 +225,7 @@ def main() -> None:
             "| green, and slower than the headline's bound | time against asv's |": changed,
             "Head takes the slow level more often than base's 30%\n\n"
             "| on head | caught | called unchanged |": shares,
+            "Twelve rows of 30 are 10% slower\n\n| noise | caught | runs with a false flag |": many,
             f"{runs:,} runs on identical code (asv: a tenth as many)\n\n"
             "| noise | rows | flag anything | no verdict | asv flags |": same,
         }
