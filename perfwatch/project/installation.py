@@ -4,7 +4,7 @@ import json
 import shlex
 import sys
 from dataclasses import dataclass
-from importlib.metadata import Distribution, distribution
+from importlib.metadata import Distribution, distribution, distributions
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -51,3 +51,8 @@ def requirement(extra: str | None = None) -> str:
 def missing_extra(extra: str, needed_by: str) -> OperationError:
     command = shlex.join([sys.executable, "-m", "pip", "install", requirement(extra)])
     return OperationError(f"{needed_by} needs perfwatch's extra `{extra}`; run: {command}")
+
+
+def installed_in(prefix: Path) -> list[Distribution]:
+    """The packages of the environment at `prefix`."""
+    return list(distributions(path=list(map(str, prefix.glob("lib/*/site-packages")))))

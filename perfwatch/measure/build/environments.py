@@ -54,6 +54,10 @@ class Environment:
     python_version: str = ""
     packages: Mapping[str, str] | None = None
 
+    @property
+    def prefix(self) -> Path:
+        return Path(self.interpreter.executable).parents[1]
+
     def inspected(self, project: str, built_in: Path, *, needs_asv_runner: bool) -> "Environment":
         """With the versions that are really installed, except that of the project itself."""
         with WorkerProcess(self.interpreter, built_in) as worker:

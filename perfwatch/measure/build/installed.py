@@ -10,14 +10,13 @@ from asv.util import ParsedPipDeclaration, UserError
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from perfwatch.project.installation import origin
+from perfwatch.project.installation import installed_in, origin
 
 RUNNER_NAME = "asv_runner"
 
 
 def _distributions(environment: Any) -> dict[str, metadata.Distribution]:
-    folders = map(str, Path(environment._path).glob("lib/*/site-packages"))
-    found = metadata.distributions(path=list(folders))
+    found = installed_in(Path(environment._path))
     return {canonicalize_name(one.name or ""): one for one in found}
 
 

@@ -9,12 +9,12 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from importlib import metadata
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from perfwatch.measure.build.environments import Environment
+from perfwatch.project.installation import installed_in
 
 _LIBRARY = re.compile(r"^([^,\n]+\.(?:so|dylib)[.\d]*),", re.MULTILINE)
 
@@ -33,8 +33,7 @@ def share_libraries(base: Environment, head: Environment) -> None:
 
 def _libraries(environment: Environment) -> Iterator[tuple[str, Path]]:
     """Those of its dependencies, by their names below the import path."""
-    for folder in Path(environment.interpreter.executable).parents[1].glob("lib/*/site-packages"):
-        for package in metadata.distributions(path=[str(folder)]):
-            if canonicalize_name(package.metadata["Name"] or "") in (environment.packages or {}):
-                names = _LIBRARY.findall(package.read_text("RECORD") or "")
-                yield from ((name, folder / name) for name in names)
+    for package in installed_in(environment.prefix):
+        if canonicalize_name(package.metadata["Name"] or "") in (environment.packages or {}):
+            names = _LIBRARY.findall(package.read_text("RECORD") or "")
+            yield from ((name, Path(str(package.locate_file(name)))) for name in names)

@@ -40,7 +40,7 @@ class Built:
 
     @property
     def prefixes(self) -> set[Path]:
-        return {Path(one.interpreter.executable).parents[1] for one in self.environments}
+        return {one.prefix for one in self.environments}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,13 +5,12 @@ import os
 import re
 import subprocess
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from importlib import metadata
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from perfwatch.project.files import write_atomically
 from perfwatch.project.git.command import Git
-from perfwatch.project.installation import origin
+from perfwatch.project.installation import installed_in, origin
 
 # A build leaves the bytecode of each module that it imports, whatever the user has set.
 BUILD_VARIABLES = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": ""}
@@ -89,7 +88,7 @@ def installed_copy(prefix: Path, name: str, before: bytes | None, checkout: Path
 
 def is_left_out(prefix: Path, name: str) -> bool:
     """Whether the project installed nothing of that name, as with a script or an example."""
-    found = metadata.distributions(path=list(map(str, prefix.glob("lib/*/site-packages"))))
+    found = installed_in(prefix)
     own = [one for one in found if (at := origin(one)) and at.url.startswith(prefix.as_uri())]
     stems = {file.name.partition(".")[0] for one in own for file in one.files or ()}
     return bool(stems) and PurePosixPath(name).stem not in stems

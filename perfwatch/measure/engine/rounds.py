@@ -232,10 +232,11 @@ class Rounds:
         seconds = min(self._longest_visit, max(VISIT_SECONDS, share * fixed))
         if row.clear_change and row.scatter < CLEAR_SCATTER:
             return 1, min(seconds, CLEAR_SHARE_OF_VISIT * VISIT_SECONDS)
+        a_visit = _worth_sampling(overhead, cost)
         # An odd number, whose median is that of one visit, keeps two levels apart.
-        pairs = int(seconds / (overhead + _worth_sampling(overhead, cost)) / 2)
+        pairs = int(seconds / (overhead + a_visit) / 2)
         if pairs and row.is_forked:
-            return min(MAX_VISITS, 1 + 2 * pairs), _worth_sampling(overhead, cost)
+            return min(MAX_VISITS, 1 + 2 * pairs), a_visit
         return 1, min(seconds, _worth_sampling(fixed, cost))
 
     def _visit_cost(self, row: RowState) -> float:
