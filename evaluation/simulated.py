@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from random import Random
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -20,9 +21,10 @@ from asv.commands.compare import _is_result_better
 from asv_runner.statistics import compute_stats
 from numpy.typing import NDArray
 
-from perfwatch.measure.engine.rounds import side_orders, turn_order
+from perfwatch.measure.engine.rounds import side_orders
+from perfwatch.measure.engine.visits import Shape
 from perfwatch.model.ratios import Finding, log_threshold
-from perfwatch.verdicts.allocation import MAX_ROUNDS, allocate
+from perfwatch.verdicts.allocation import MAX_ROUNDS, allocate, tolerances
 from perfwatch.verdicts.paired import Assessment, assess, is_useless
 
 Floats = NDArray[np.float64]
@@ -30,8 +32,10 @@ Floats = NDArray[np.float64]
 Process = Callable[[np.random.Generator, int, Floats], Floats]
 Orders = Callable[[Random], Iterator[list[str]]]
 
-TURNS = 6
-# asv's time is that of this many rounds of all rows. Calibrating and starting cost these.
+# As for calls of 7 ms. A visit's fork and warm-up cost as much as two turns.
+SHAPE, OVERHEAD = Shape(turns=6, fewest_turns=2, most_turns=9), 2
+# asv's time is that of this many rounds of all rows, with the usual turns.
+# Calibrating and starting cost these.
 BUDGET_IN_ROUNDS, CALIBRATION_COST, START_COST = 16, 0.8, 0.05
 ASV_FACTOR, ASV_SAMPLES = 1.1, 5
 # asv's statistics are slow, and its rates need fewer runs to show.
@@ -104,10 +108,10 @@ def base_first(_: Random) -> Iterator[list[str]]:
     return itertools.repeat(["base", "head"])
 
 
-def paired_run(
+def timed_run(
     noise: Noise, slowdowns: Floats, seed: int, orders: Orders = side_orders
-) -> Assessment:
-    """`slowdowns` are the true log ratios."""
+) -> tuple[Assessment, float]:
+    """With its time against asv's. `slowdowns` are the true log ratios."""
     random, total = np.random.default_rng(seed), len(slowdowns)
     thresholds = np.full(total, log_threshold(2))
     changes, rounds = np.full((total, MAX_ROUNDS), np.nan), np.zeros(total, int)
@@ -119,20 +123,33 @@ def paired_run(
         chosen = allocate(state, spent / BUDGET_IN_ROUNDS, is_strict=False)
         if not chosen.any():
             break
-        turns, times = np.array(turn_order(order, TURNS)), {}
+        turns, times = np.array(order * SHAPE.most_turns), {}
         for side in order:
             own = np.flatnonzero(turns == side)
             times[side] = noise.process(random, total, phase + spent + own / (len(turns) * total))
             if noise.on_head and side == "head":
                 times[side][:1] = noise.on_head(random, 1, own)
             times[side] += noise.drift * own + noise.first_turn * (side == turns[0])
-        ratios = slowdowns + np.median(times["head"] - times["base"], axis=1)
-        changes[chosen, rounds[chosen]] = ratios[chosen]
-        shared = np.log1p(noise.shared_gap) * random.integers(2, size=total)
-        values[chosen, rounds[chosen]] = (np.median(times["base"], axis=1) + shared)[chosen]
+        ratios = slowdowns[:, None] + times["head"] - times["base"]
+        bases = times["base"] + np.log1p(noise.shared_gap) * random.integers(2, size=(total, 1))
+        for row, tolerance in zip(np.flatnonzero(chosen), tolerances(state)[chosen], strict=True):
+            visit = until_enough(ratios[row].tolist(), SHAPE._replace(tolerance=tolerance))
+            changes[row, rounds[row]] = median(visit)
+            values[row, rounds[row]] = median(bases[row, : len(visit)].tolist())
+            spent += (OVERHEAD + len(visit)) / (OVERHEAD + SHAPE.turns) / total
         rounds[chosen] += 1
-        spent += START_COST + chosen.mean()
-    return state
+        spent += START_COST
+    return state, spent / BUDGET_IN_ROUNDS
+
+
+def until_enough(ratios: list[float], shape: Shape) -> list[float]:
+    return next(ratios[:n] for n in itertools.count() if shape.is_enough(ratios[:n]))
+
+
+def paired_run(
+    noise: Noise, slowdowns: Floats, seed: int, orders: Orders = side_orders
+) -> Assessment:
+    return timed_run(noise, slowdowns, seed, orders)[0]
 
 
 def flags_any(state: Assessment) -> bool:
@@ -172,19 +189,19 @@ def identical_code(name: str, rows: int, runs: int, orders: Orders = side_orders
 
 def changed_code(name: str, rows: int, runs: int) -> str:
     """One row is slower, by each of SLOWDOWNS in turn."""
-    caught, beyond, rounds = np.zeros(len(SLOWDOWNS)), 0, 0
+    caught, beyond, spent = np.zeros(len(SLOWDOWNS)), 0, 0.0
     for seed in range(runs):
         size = seed % len(SLOWDOWNS)
         truth = np.pad(SLOWDOWNS[[size]], (0, rows - 1))
-        state = paired_run(NOISES[name], truth, seed)
+        state, time = timed_run(NOISES[name], truth, seed)
         caught[size] += (state.finding[0] == Finding.HIGHER) * len(SLOWDOWNS) / runs
-        rounds += CALIBRATION_COST + START_COST * state.rounds.max() + state.rounds.mean()
+        spent += time
         if not flags_any(state) and not has_no_verdict(state):
             # The headline's bound is the widest of all rows, and at least the threshold.
             bound = max(state.thresholds[0], *(e.high for e in state.estimates()))
             beyond += truth[0] > bound
     shares = " | ".join(f"{share:.0%}" for share in caught[1:])
-    return f"| {name} | {shares} | {beyond / runs:.1%} | {rounds / runs / BUDGET_IN_ROUNDS:.2f} |"
+    return f"| {name} | {shares} | {beyond / runs:.1%} | {spent / runs:.2f} |"
 
 
 def beside_changes(name: str, runs: int) -> str:

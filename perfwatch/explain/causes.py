@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from perfwatch.explain.functions import MOST, Functions
+from perfwatch.explain.functions import LEAST_SHARE, MOST, Functions
 from perfwatch.explain.growth import Yardstick
 from perfwatch.explain.kernels import Kernels, source_diff
 from perfwatch.explain.moves import under_heads_names
@@ -64,9 +64,11 @@ def is_explained(row: Row, profiles: Sequence[SideProfile]) -> bool:
     counts = [sum(one.count for one in side.ranks.values()) for side in profiles]
     if not _is_worse(row):
         return min(counts) >= 4 * ENOUGH_SAMPLES
-    share = sum(cause.share for cause in row.causes[:1] if cause.edited and not cause.uncertain)
-    if share < MOST:
+    if not row.causes or row.causes[0].uncertain or row.causes[0].share < MOST:
         return False
+    if not row.causes[0].edited:
+        # Further samples could only find an edit in what is left.
+        return row.causes[0].share > 1 - LEAST_SHARE and min(counts) >= ENOUGH_SAMPLES
     return row.causes[0].kind == "kernel" or not LEAST_SAMPLES <= min(counts) < ENOUGH_SAMPLES
 
 

@@ -17,13 +17,13 @@ from perfwatch.verdicts.paired import (
 from perfwatch.verdicts.swaps import LOOKS
 
 # Times are shares of the budget. By default that is the time that asv would take.
-# Until the first, every open row is measured. From then until the second a row needs a chance of
-# being changed, which rises between the two CHANCES.
-SURVEY_TIME, PLANNED_TIME = 0.25, 0.45
-CHANCES = (0.001, 0.2)
+# Until the first, every open row is measured. From then on a row needs a chance of being changed,
+# which rises through CHANCES at these three times.
+SURVEY_TIME, PLANNED_TIME, OVERTIME = 0.25, 0.45, 1.25
+CHANCES = (0.001, 0.2, PROBABLE)
 # Until this time a row is also measured if it could hide a large change.
 # If it runs changed code and other rows do not, a smaller one counts as large.
-LATEST_TIME, LARGE_IF_AFFECTED = 0.8, math.log(1.04)
+LATEST_TIME, LARGE_IF_AFFECTED = 0.7, math.log(1.04)
 # Whatever the time, a default budget allows this many rounds for a row that has no useful bound
 # or leans towards a large change, and for one that is probably changed or whose bound is in reach.
 ROUNDS_FOR_BOUND, ROUNDS_FOR_PROOF = 20, 60
@@ -35,6 +35,9 @@ PLAIN_CHANGE = math.log(1.5)
 # A row looks changed at this chance. Until it has this many rounds, their scatter is taken for this
 # share of its change.
 SUSPECT, ROUNDS_FOR_NOISE, USUAL_SCATTER = 0.2, 3, 0.33
+LEAST_SCATTER = 0.01
+# A round need not be more exact than these shares of its row's threshold, change and noise.
+OF_THRESHOLD, OF_CHANGE, OF_NOISE = 0.2, 0.08, 0.2
 # What a round adds to the log of the evidence, if it falls on the right side.
 EVIDENCE_A_ROUND = 0.5
 
@@ -64,7 +67,8 @@ def allocate(
         wanted |= affected & (used < PLANNED_TIME)
         # `chance` does not know that such a row is far likelier to have changed than another.
         wanted |= affected & (state.chance >= SUSPECT) & (state.rounds < ROUNDS_FOR_PROOF)
-    wanted |= (state.is_probable | (state.chance >= PROBABLE)) & (state.rounds < ROUNDS_FOR_PROOF)
+    needed = np.exp(np.interp(used, (SURVEY_TIME, PLANNED_TIME, OVERTIME), np.log(CHANCES)))
+    wanted |= (state.is_probable | (state.chance >= needed)) & (state.rounds < ROUNDS_FOR_PROOF)
     size = np.abs(state.change)
     could_be_large = size + state.margin > large
     leans = could_be_large & (size > np.maximum(state.thresholds, LARGE_CHANGE / 2))
@@ -73,8 +77,6 @@ def allocate(
     is_in_reach = state.margin**2 * np.maximum(state.rounds, 1) < USEFUL_BOUND**2 * ROUNDS_FOR_PROOF
     wanted |= state.is_unbounded & ((used < 1) | (is_in_reach & (state.rounds < ROUNDS_FOR_PROOF)))
     if used < LATEST_TIME:
-        needed = np.exp(np.interp(used, (SURVEY_TIME, PLANNED_TIME), np.log(CHANCES)))
-        wanted |= (state.chance >= needed) & (state.rounds < ROUNDS_FOR_PROOF)
         # Two levels keep an interval wide for long, though like levels show no change.
         wanted |= could_be_large & ((state.gap == 0) | (size > LARGE_CHANGE / 2))
     if state.whole_runs:
@@ -108,7 +110,14 @@ def scatter_of_suspects(state: Assessment) -> Floats:
     size = np.abs(state.change)
     guess = np.where(size > PLAIN_CHANGE, 0, USUAL_SCATTER)
     scatter = np.where(state.rounds < ROUNDS_FOR_NOISE, guess, state.noise / np.maximum(size, 1e-9))
-    return np.where(state.is_open & ((state.chance >= SUSPECT) | state.is_probable), scatter, 0)
+    is_suspect = state.is_open & ((state.chance >= SUSPECT) | state.is_probable)
+    return np.where(is_suspect, np.maximum(scatter, LEAST_SCATTER), 0)
+
+
+def tolerances(state: Assessment) -> Floats:
+    """For each row, the error of a round that would not delay its verdict."""
+    of_rounds = np.maximum(OF_CHANGE * np.abs(state.change), OF_NOISE * state.noise)
+    return np.maximum(OF_THRESHOLD * state.thresholds, of_rounds)
 
 
 def missing_rounds(state: Assessment) -> NDArray[np.intp]:

@@ -5,7 +5,6 @@ that it ever multiplies its stake by K is at most 1/K, however often it is looke
 docs/method.md explains it.
 """
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -18,15 +17,15 @@ FALSE_FLAG_RATE = 0.004
 # After this many rounds this share of it is staked, on the rows that look changed by then.
 # Only later rounds count towards that stake, so one suspect is proven as quickly in any suite.
 # A clear change then takes six rounds, as does the permutation test of all its processes.
-STAKES = {0: 0.08, 1: 0.56, 2: 0.19, 4: 0.1, 8: 0.07}
+STAKES = {0: 0.04, 1: 0.56, 2: 0.13, 4: 0.13, 6: 0.08, 10: 0.06}
 # Bets on a round's sign: (weight, the share that is bet, the log ratio that wins in full). The
 # first grows fastest on a quiet runner, the last where one round in three points the wrong way.
-SIGN_BETS = ((0.15, 0.95, 0.01), (0.12, 0.8, 0.04), (0.08, 0.55, 0.12))
+SIGN_BETS = ((0.1, 0.95, 0.01), (0.12, 0.85, 0.04), (0.05, 0.55, 0.12))
 # Bets that a round repeats the size of the earlier ones: (weight, the share that is bet, width).
-SIZE_BETS = ((0.45, 0.96, 2), (0.08, 0.85, 3))
+SIZE_BETS = ((0.45, 0.96, 2), (0.1, 0.8, 3))
 # Bets that a round is nearer to the earlier ones than it would be with its sides swapped: (weight,
 # the share that is bet, what counts as near). They win on two levels, whose rounds point both ways.
-REPEAT_BETS = ((0.04, 0.95, 0.005), (0.08, 0.85, 0.02))
+REPEAT_BETS = ((0.04, 0.95, 0.005), (0.14, 0.9, 0.02))
 
 
 def log_evidence(
@@ -38,12 +37,14 @@ def log_evidence(
     The bound holds for the sum of all bets. So k rows that `may_be_flagged` are proven together
     once each is worth 1/k (Wang and Ramdas's e-BH).
     """
-    growth = _log_growth(changes)
-    worth = np.full(growth.shape, -np.inf)
+    weights, growth = _log_growth(changes)
+    worth = np.full(growth.shape[1:], -np.inf)
     for rounds, share in shares.items():
         with np.errstate(divide="ignore"):
             staked = np.log(FALSE_FLAG_RATE * STAKES[rounds] * share)
-        since = growth[:, rounds:] - growth[:, [rounds]] + staked[:, None]
+        # With the first weights again, since later rounds may be more exact than early ones.
+        bets = weights + growth[..., rounds:] - growth[..., [rounds]]
+        since = np.logaddexp.reduce(bets) + staked[:, None]
         worth[:, rounds:] = np.logaddexp(worth[:, rounds:], since)
     now = np.where(may_be_flagged, worth[:, -1], -np.inf)
     sizes = np.log(np.arange(1, len(now) + 1))
@@ -52,8 +53,8 @@ def log_evidence(
     return most
 
 
-def _log_growth(changes: Floats) -> Floats:
-    """The log of what a stake of 1 on all bets is worth, before each round and after the last."""
+def _log_growth(changes: Floats) -> tuple[Floats, Floats]:
+    """As logs, each bet's weight, and its worth before each round and after the last."""
     outcomes = np.nan_to_num(changes)
     payoffs = [
         (weight, 1 + bet * np.clip(outcomes / scale, -1, 1)) for weight, bet, scale in SIGN_BETS
@@ -71,8 +72,8 @@ def _log_growth(changes: Floats) -> Floats:
         is_placed = (expected > 0) & ~np.isnan(changes)
         payoffs.append((weight, np.where(is_placed, bet * on_size + (1 - bet) * on_sign, on_sign)))
     payoffs += [(weight, 1 + bet * _repeats(changes, near)) for weight, bet, near in REPEAT_BETS]
-    logs = [math.log(weight) + np.cumsum(np.log(payoff), axis=1) for weight, payoff in payoffs]
-    return np.pad(np.logaddexp.reduce(logs), ((0, 0), (1, 0)))
+    weights, factors = map(np.log, zip(*payoffs, strict=True))
+    return weights[:, None, None], np.pad(np.cumsum(factors, axis=2), ((0, 0), (0, 0), (1, 0)))
 
 
 def _repeats(changes: Floats, near: float) -> Floats:

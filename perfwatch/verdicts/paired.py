@@ -55,7 +55,7 @@ class Assessment:
     rounds: NDArray[np.intp]
     change: Floats
     margin: Floats  # half of the 95% interval
-    noise: Floats  # the scatter of its rounds
+    noise: Floats  # the scatter of its rounds, with that of its levels
     evidence: Floats  # as a log; 0 is a proof
     chance: Floats  # roughly, that it is past its threshold. It never flags or clears a row
     informational: Bools
@@ -116,9 +116,10 @@ def assess(
     Its last `totals` rows are sums of the others. `values` has the logs of base's own.
     """
     like, gap = _like_with_like(changes, thresholds)
+    plain = _summarise(changes)
     # Like levels clear no row, since a change in how often the slow one is taken would not show.
     is_shifted = (gap > 0) & (np.abs(like.change) > thresholds)
-    pairs = zip(like, _summarise(changes), strict=True)
+    pairs = zip(like, plain, strict=True)
     summary = _Summary(*(np.where(is_shifted, *pair) for pair in pairs))
     least_rounds = np.full(len(changes), MIN_ROUNDS)
     if values is not None:
@@ -152,7 +153,7 @@ def assess(
         rounds=summary.rounds,
         change=summary.change,
         margin=margin,
-        noise=summary.error * np.sqrt(summary.rounds),
+        noise=plain.error * np.sqrt(plain.rounds),
         evidence=evidence,
         chance=_chance(like, thresholds, shards),
         informational=np.array(informational or [False] * len(changes), bool),

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, cast
 
 from perfwatch.measure.engine.budget import BudgetClock
 from perfwatch.measure.engine.calibration import batches
@@ -14,38 +14,18 @@ from perfwatch.measure.engine.failures import FailureTest
 from perfwatch.measure.engine.pool import WorkerPool
 from perfwatch.measure.engine.state import Isolation, RowState, Sample, SideState
 from perfwatch.measure.engine.suite import Runner, Sampler
+from perfwatch.measure.engine.visits import Shape, shape_of
 from perfwatch.measure.workers.process import FailedError, SkippedError, Timeouts
 from perfwatch.measure.workers.slices import Call, Turns, goes_by_clock
 from perfwatch.measure.workers.variables import layout
+from perfwatch.model.ratios import log_ratio
 
-# Each side of a row is sampled for this long, or for this share of what it costs to get there.
-VISIT_SECONDS, SHARE_OF_OVERHEAD = 0.04, 0.33
-# A clear change needs less, if its rounds scatter by under this share of it.
-CLEAR_SHARE_OF_VISIT, CLEAR_SCATTER = 0.5, 0.1
-# Turns scatter about this many times as much as processes do, which no further turn averages out.
-TURN_NOISE = 3.5
-MAX_VISITS = 21
-# A turn is several samples where one is so short that the switch of process would dominate it.
-TURN_SECONDS = 0.004
-MAX_SAMPLES_A_TURN = 100
-MAX_TURNS = 20
-# What asv takes from a process by default.
-ASV_REPEAT = 5
 # After this many faults in a row that do not happen alone, a row is isolated further.
 FAULTS_TO_ISOLATE = 2
 # After this many such faults, with no row that ran beside the other side, none is tried so.
 FAULTS_FOR_EXCLUSIVE = 3
 
-T = TypeVar("T")
 Samples = dict[SideState, list[Sample]]
-
-
-class _Shape(NamedTuple):
-    """What each side of a row does in a round."""
-
-    visits: int = 1
-    turns: int = 1  # a visit
-    samples: int = 1  # a turn
 
 
 def side_orders(generator: random.Random) -> Iterator[list[str]]:
@@ -60,11 +40,6 @@ def side_orders(generator: random.Random) -> Iterator[list[str]]:
         yield order[::-1]
 
 
-def turn_order(order: list[T], turns: int) -> list[T]:
-    """A B A B: in A B B A every other turn would find its own data still in the cache."""
-    return order * turns
-
-
 def _group(row: RowState) -> tuple[object, str]:
     return row.sides[-1].runner, row.case.benchmark.group
 
@@ -73,9 +48,23 @@ def _runners(rows: Sequence[RowState]) -> set[Runner[Any]]:
     return {side.runner for row in rows for side in row.sides}
 
 
-def _worth_sampling(overhead: float, cost: float) -> float:
-    """The seconds after which another process would tell more than further samples of this one."""
-    return max(VISIT_SECONDS, cost, TURN_NOISE * math.sqrt(overhead * max(cost, TURN_SECONDS)))
+def _is_enough(row: RowState, values: Samples, shape: Shape) -> bool:
+    if len(values) == 2 and row.case.benchmark.is_timed:
+        return shape.is_enough(list(map(log_ratio, *values.values())))
+    return min(map(len, values.values())) >= shape.turns
+
+
+def _in_whole_calls(samplers: Sequence[Sampler], values: Samples, samples: int) -> bool:
+    """One turn of each side. Returns whether it counts: an error can change how one is sampled.
+
+    They go A B A B. In A B B A every other turn would find its own data still in the cache.
+    """
+    for sampler in samplers:
+        method = sampler.side.method
+        values[sampler.side].append(sampler.turn(samples))
+        if sampler.side.method != method:
+            return False
+    return True
 
 
 def _in_slices(row: RowState, samplers: Sequence[Sampler], values: Samples) -> bool:
@@ -203,46 +192,14 @@ class Rounds:
         seconds = row.sides[-1].runner.start_time
         return seconds / max(1, sharing[_group(row)]) if row.shares_its_start else seconds
 
-    def _shape(self, row: RowState) -> _Shape:
-        benchmark = row.case.benchmark
-        if not benchmark.is_timed or benchmark.needs_own_process:
-            return _Shape()
-        cost = max(side.cost for side in row.working)
-        visits, seconds = self._visits(row, cost)
-        a_turn = max(TURN_SECONDS, seconds / MAX_TURNS)
-        samples = min(MAX_SAMPLES_A_TURN, max(1, int(a_turn / cost)))
-        turns = min(MAX_TURNS, max(1, round(seconds / (cost * samples))))
-        if not benchmark.warms_up:
-            # It may depend on being called no more often than asv calls it.
-            return _Shape(visits, min(turns, int(benchmark.repeat) or ASV_REPEAT))
-        return _Shape(visits, turns, samples)
-
-    def _visits(self, row: RowState, cost: float) -> tuple[int, float]:
-        """How many, and for how long each is sampled. A sample takes `cost` seconds.
-
-        A round is one observation however long it is. So the more a start costs, the more it pays
-        to make the round exact: most of all for a suspect in much noise, which needs many rounds.
-        """
-        # Calibration's figure includes compiling, which is no reason for longer visits.
-        overhead = max(
-            side.overhead if side.overheads else side.set_up_cost for side in row.working
-        )
-        fixed = overhead + self._start_cost(row, self._suspects if row.scatter else self._sizes)
-        share = min(1, row.scatter or SHARE_OF_OVERHEAD)
-        seconds = min(self._longest_visit, max(VISIT_SECONDS, share * fixed))
-        if row.clear_change and row.scatter < CLEAR_SCATTER:
-            return 1, min(seconds, CLEAR_SHARE_OF_VISIT * VISIT_SECONDS)
-        a_visit = _worth_sampling(overhead, cost)
-        # An odd number, whose median is that of one visit, keeps two levels apart.
-        pairs = int(seconds / (overhead + a_visit) / 2)
-        if pairs and row.is_forked:
-            return min(MAX_VISITS, 1 + 2 * pairs), a_visit
-        return 1, min(seconds, _worth_sampling(fixed, cost))
+    def _shape(self, row: RowState) -> Shape:
+        start = self._start_cost(row, self._suspects if row.scatter else self._sizes)
+        return shape_of(row, start, self._longest_visit)
 
     def _visit_cost(self, row: RowState) -> float:
-        visits, turns, samples = self._shape(row)
-        sides = (side.overhead + turns * samples * side.cost for side in row.working)
-        return self._start_cost(row, self._sizes) + visits * max(sides)
+        shape = self._shape(row)
+        sides = (side.overhead + shape.turns * shape.samples * side.cost for side in row.working)
+        return self._start_cost(row, self._sizes) + shape.visits * max(sides)
 
     def _together(self, rows: list[RowState], *, forks: bool = True) -> list[RowState]:
         """Returns the rows that are left once it is clear that the sides cannot share."""
@@ -317,7 +274,7 @@ class Rounds:
             row.isolation, row.faults = Isolation(row.isolation + 1), []
 
     def _visit(
-        self, row: RowState, sides: Sequence[SideState], pool: WorkerPool, shape: _Shape
+        self, row: RowState, sides: Sequence[SideState], pool: WorkerPool, shape: Shape
     ) -> Samples:
         """The samples of all its visits, or nothing if one gave none."""
         values: Samples = {side: [] for side in sides}
@@ -333,7 +290,7 @@ class Rounds:
         row: RowState,
         sides: Sequence[SideState],
         pool: WorkerPool,
-        shape: _Shape,
+        shape: Shape,
         *,
         is_counted: bool = True,
     ) -> Samples:
@@ -341,7 +298,7 @@ class Rounds:
         self._on_row()
         if not sides:
             return {}
-        (_, turns, samples), warm_up = shape, row.needs_warm_up
+        warm_up = row.needs_warm_up
         values: Samples = {side: [] for side in sides}
         methods, spent = [side.method for side in sides], self._clock.spent
         is_sliced = len(sides) == 2 and row.is_sliced
@@ -357,10 +314,12 @@ class Rounds:
                     sampler.set_up()
             for sampler in samplers:
                 sampler.open(warm_up=warm_up)
-            counts = not is_sliced or all(_in_slices(row, samplers, values) for _ in range(turns))
-            for sampler in () if is_sliced else turn_order(samplers, turns):
-                if methods == [side.method for side in sides]:
-                    values[sampler.side].append(sampler.turn(samples))
+            counts = methods == [side.method for side in sides]
+            while counts and not _is_enough(row, values, shape):
+                if is_sliced:
+                    counts = _in_slices(row, samplers, values)
+                else:
+                    counts = _in_whole_calls(samplers, values, shape.samples)
             for sampler in samplers:
                 sampler.close()
                 values[sampler.side] = sampler.final(values[sampler.side])

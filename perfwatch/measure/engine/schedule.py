@@ -31,6 +31,7 @@ from perfwatch.verdicts.allocation import (
     is_urgent,
     missing_rounds,
     scatter_of_suspects,
+    tolerances,
 )
 from perfwatch.verdicts.paired import MIN_ROUNDS
 from perfwatch.verdicts.paired_rows import Judged, judge_pairs
@@ -136,9 +137,11 @@ class Schedule:
     def _take_stock(self) -> tuple[Judged, list[RowState]]:
         self._doubt_tuned_rows()
         judged, owners = self.judged()
-        found = clear_change(judged.state).tolist(), scatter_of_suspects(judged.state).tolist()
-        for row, change, scatter in zip(owners, *found, strict=True):
-            row.clear_change, row.scatter = change, scatter
+        found = (
+            of(judged.state).tolist() for of in (clear_change, scatter_of_suspects, tolerances)
+        )
+        for row, change, scatter, tolerance in zip(owners, *found, strict=True):
+            row.clear_change, row.scatter, row.tolerance = change, scatter, tolerance
         self._say([row for row in judged.rows if row.verdict in wording.MOVED])
         return judged, owners
 

@@ -1,5 +1,6 @@
 """A row while it is being measured."""
 
+import math
 import re
 import statistics
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from perfwatch.measure.workers.messages import Watched
 from perfwatch.measure.workers.process import SkippedError
 from perfwatch.measure.workers.slices import Call, share_a_file
 from perfwatch.model import Fact, Status
+from perfwatch.model.ratios import log_ratio
 
 # A number; or for whole runs, whatever the suite makes the values of its rows from.
 Sample = Any
@@ -72,7 +74,7 @@ class SideState:
     chooses_number: bool = False  # the benchmark leaves `number` to the runner
     is_forked: bool = False  # so each visit has a process of its own at little cost
     shares_its_start: bool = False  # else each visit starts an interpreter, and imports the suite
-    warm_up_gain: float = float("inf")  # the least that a second call was faster by, as a log
+    first_calls: list[tuple[float, float]] = field(default_factory=list)  # and the second ones
     may_keep_setup: bool = True
     kept_setup_cost: float | None = None  # of a sample, where setup need not be repeated for it
     sample_cost: float = 0  # with the setup that is repeated for it
@@ -102,6 +104,14 @@ class SideState:
         cannot tell from compiling. So this is too high until there has been a round.
         """
         return statistics.median(self.overheads[-RECENT_VISITS:] or [self.first_cost])
+
+    @property
+    def warm_up_gain(self) -> float:
+        """The least that a process's second call may be faster by than its first, as a log."""
+        if not self.first_calls:
+            return math.inf
+        first, second = zip(*self.first_calls, strict=True)
+        return log_ratio(max(second), min(first))
 
     @property
     def needs_warm_up(self) -> bool:
@@ -160,6 +170,7 @@ class RowState:
     isolation: Isolation = Isolation.TOGETHER
     clear_change: float = 0  # the size of its change as a log, if that is far out of its noise
     scatter: float = 0  # of its rounds, as a share of its change, if it looks changed
+    tolerance: float = 0  # the error of a visit's log ratio that is not worth further turns
     # Whether both sides may be inside their calls, or their setups, at the same time.
     may_overlap: bool = True
     has_waited_once: bool = False  # in slices

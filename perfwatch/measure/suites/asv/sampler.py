@@ -162,7 +162,7 @@ class AsvSampler(Sampler):
         if not self._benchmark.needs_own_process:
             turn = self._sample(call=calls[1] if side.number == 1 else None)
             side.set_up_cost = min(side.set_up_cost, turn.cost)
-            side.warm_up_gain = log_ratio(turn.own, first.own)
+            side.first_calls = [(first.own, turn.own)]
         if calls[0] and calls[1] and side.number == 1 and turn.value >= LONG_SECONDS:
             # The first call may have waited for a disk, and the second for its repeated setup.
             is_second = calls[1].only_computed and calls[1].seconds > turn.value / 2
@@ -244,7 +244,7 @@ class AsvSampler(Sampler):
         value = turn.own if self.call else turn.value
         if self._first_call is not None:
             first = self._first_call.own if self.call else self._first_call.value
-            side.warm_up_gain = min(side.warm_up_gain, log_ratio(value, first))
+            side.first_calls.append((first, value))
             self._first_call = None
         return value
 

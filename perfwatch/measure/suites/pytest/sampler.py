@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, cast
 
 from perfwatch.formats.pytest_benchmark import ON_DEVICE
-from perfwatch.measure.engine.rounds import MAX_TURNS
+from perfwatch.measure.engine.visits import MAX_TURNS
 from perfwatch.measure.suites.asv.sampler import AsvSampler
 from perfwatch.measure.suites.pytest.listing import Case
 from perfwatch.measure.workers.messages import Ended, Ready
