@@ -37,7 +37,7 @@ PLAIN_CHANGE = math.log(1.5)
 SUSPECT, ROUNDS_FOR_NOISE, USUAL_SCATTER = 0.2, 3, 0.33
 LEAST_SCATTER = 0.01
 # A round need not be more exact than these shares of its row's threshold, change and noise.
-OF_THRESHOLD, OF_CHANGE, OF_NOISE = 0.2, 0.08, 0.2
+OF_THRESHOLD, OF_CHANGE, OF_NOISE = 0.2, 0.08, 0.33
 # What a round adds to the log of the evidence, if it falls on the right side.
 EVIDENCE_A_ROUND = 0.5
 

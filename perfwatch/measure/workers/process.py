@@ -17,6 +17,7 @@ from typing import IO, TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import psutil
 
+from perfwatch.measure.workers import addresses
 from perfwatch.measure.workers.children import EXIT_SECONDS, Children, process_tree, signal_group
 from perfwatch.measure.workers.variables import inherited
 
@@ -164,14 +165,16 @@ class WorkerProcess(Worker):
         if fresh_memory:
             # A process inherits the peak memory of its parent, so give it a small parent.
             command = ["/bin/sh", "-c", '"$@"; exit $?', "sh", *command]
+        environ = interpreter.environ() | {"PERFWATCH_SCRATCH": self._home.name}
         try:
-            self._children = Children(
-                command,
-                interpreter.environ() | {"PERFWATCH_SCRATCH": self._home.name},
-                folder or self._home.name,
-                self._output,
-                (*theirs, *inherit),
-            )
+            with addresses.drawn(environ) as (variables, libraries):
+                self._children = Children(
+                    command,
+                    environ | variables,
+                    folder or self._home.name,
+                    self._output,
+                    (*theirs, *inherit, *libraries),
+                )
         finally:
             for descriptor in theirs:
                 os.close(descriptor)

@@ -5,6 +5,8 @@ import random
 import re
 from collections.abc import Mapping
 
+from perfwatch.measure.workers.addresses import DRAW
+
 # By these an MPI launcher tells a process that it is a rank. A child that inherits them takes
 # itself for that rank, and fails in MPI_Init. What the user chose (OMPI_MCA_btl, SLURM_MPI_TYPE),
 # the Slurm job and the assigned GPUs are not among them.
@@ -55,8 +57,8 @@ def layout(generator: random.Random, chosen: Mapping[str, str]) -> dict[str, str
     """A draw of what can make a whole process fast or slow. A seed that was `chosen` stays."""
     seed = (os.environ | dict(chosen)).get("PYTHONHASHSEED")
     # Always ten digits, so that the padding alone decides the size.
-    drawn = str(generator.randrange(10**9, 2**32))
-    return {**_padding(generator), "PYTHONHASHSEED": seed or drawn}
+    for_hashes, for_addresses = (str(generator.randrange(10**9, 2**32)) for _ in range(2))
+    return {**_padding(generator), "PYTHONHASHSEED": seed or for_hashes, DRAW: for_addresses}
 
 
 def outside_launcher(environ: Mapping[str, str]) -> dict[str, str]:
