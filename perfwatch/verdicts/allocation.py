@@ -36,8 +36,9 @@ PLAIN_CHANGE = math.log(1.5)
 # share of its change.
 SUSPECT, ROUNDS_FOR_NOISE, USUAL_SCATTER = 0.2, 3, 0.33
 LEAST_SCATTER = 0.01
-# A round need not be more exact than these shares of its row's threshold, change and noise.
-OF_THRESHOLD, OF_CHANGE, OF_NOISE = 0.2, 0.08, 0.33
+# A round need not be more exact than these shares of its row's change and noise. Noise may be two
+# levels, which only exact rounds show, so its part stays between these shares of the threshold.
+OF_CHANGE, OF_NOISE, OF_THRESHOLD = 0.08, 0.33, (0.2, 0.75)
 # What a round adds to the log of the evidence, if it falls on the right side.
 EVIDENCE_A_ROUND = 0.5
 
@@ -116,8 +117,9 @@ def scatter_of_suspects(state: Assessment) -> Floats:
 
 def tolerances(state: Assessment) -> Floats:
     """For each row, the error of a round that would not delay its verdict."""
-    of_rounds = np.maximum(OF_CHANGE * np.abs(state.change), OF_NOISE * state.noise)
-    return np.maximum(OF_THRESHOLD * state.thresholds, of_rounds)
+    least, most = (share * state.thresholds for share in OF_THRESHOLD)
+    of_noise = np.clip(OF_NOISE * state.noise, least, most)
+    return np.maximum(OF_CHANGE * np.abs(state.change), of_noise)
 
 
 def missing_rounds(state: Assessment) -> NDArray[np.intp]:
