@@ -87,7 +87,9 @@ def main() -> None:
             sides = [base, write_side(Path(folder, "head.py"), *edit)]
             for is_shared, edits in found.items():
                 edits.append([one_round(sides, is_shared=is_shared) for _ in range(options.rounds)])
-    print("| addresses | a round's usual error | rounds off by over 3% | largest median of an edit |")
+    print(
+        "| addresses | a round's usual error | rounds off by over 3% | largest median of an edit |"
+    )
     print("|---|--:|--:|--:|")
     for is_shared, edits in found.items():
         errors = [abs(change) for rounds in edits for change in rounds]

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 import numpy as np
 import pytest
 
-from perfwatch.explain.causes import Evidence, with_causes, with_causes_in_run
+from perfwatch.explain.causes import Evidence, is_explained, with_causes, with_causes_in_run
 from perfwatch.explain.edits import function_edits
 from perfwatch.explain.outline import outline
 from perfwatch.model.profiles import (
@@ -187,6 +187,19 @@ def test_an_edited_function_that_is_only_called_more_often_is_not_the_cause(call
     edits = {"(LOOPS)": "(8)", "[size]": "[+size]"}
     counts = {"helper": 6, "middle": 1}, {"helper": calls, "middle": 1}
     assert names(explained(edits, {"root middle helper": 0.3}, counts)) == [cause]
+
+
+@pytest.mark.parametrize(
+    ("extra", "count", "is_enough"),
+    [
+        ({"root small": 0.5}, 40_000, True),
+        ({"root small": 2}, 160, False),
+        ({"root small": 0.4, "root middle helper": 0.1}, 40_000, False),
+    ],
+)
+def test_sampling_ends_once_unedited_code_leaves_nothing_to_explain(extra, count, is_enough):
+    row, evidence = measured({}, extra, count=count)
+    assert is_explained(with_causes(row, evidence), evidence.profiles) == is_enough
 
 
 def test_without_an_edit_the_deepest_function_with_the_growth_is_named():

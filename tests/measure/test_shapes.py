@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from perfwatch.measure.engine.visits import Shape
 from perfwatch.measure.workers import addresses
 
 SEEDED = """
@@ -186,6 +187,37 @@ def test_slow_setups_run_at_once_unless_that_fails(pair, tmp_path):
         # Each process of the last round sets up twice.
         first, second, *_ = [side for side, _, text in pair.log() if text == name][-8:]
         assert (first != second) == at_once
+
+
+@pytest.mark.parametrize(
+    ("changes", "taken"),
+    [
+        ([0.3, 0.301, 0, 0, 0], 2),
+        ([0.5, 0.01, 0.011, 0.4, 0.2], 3),
+        ([0.1, -0.1, 0.3, -0.3, 0.5, -0.5], 5),
+    ],
+)
+def test_a_visit_ends_once_its_turns_agree_whichever_side_is_slower(changes, taken):
+    shape = Shape(turns=3, fewest_turns=2, most_turns=5, tolerance=0.004)
+    for ratios in (changes, [-change for change in changes]):
+        assert next(n for n in range(9) if shape.is_enough(ratios[:n])) == taken
+
+
+def test_a_row_gets_more_turns_while_they_disagree(pair, monkeypatch):
+    monkeypatch.setattr("perfwatch.measure.engine.visits.VISIT_SECONDS", 600)
+    monkeypatch.setattr("perfwatch.measure.engine.visits.SHORTEST_SHARE", 0)
+    monkeypatch.setattr("perfwatch.measure.engine.visits.MAX_VISITS", 1)
+    pair.write("""
+        calls = []
+        def time_it(step):
+            calls.append(1)
+            lib.log(step)
+            lib.spend(lib.pick(1, 1 + step * (len(calls) - 3)))
+        time_it.params, time_it.repeat = [0, 0.1], 5
+    """)
+    pair.measure()
+    in_last_process = {step: calls for (_, _, step), calls in Counter(pair.log()).items()}
+    assert in_last_process == {"0": 2, "0.1": 5}
 
 
 @pytest.mark.slow

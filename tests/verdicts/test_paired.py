@@ -13,7 +13,7 @@ from scipy import stats
 
 from perfwatch.measure.engine.rounds import side_orders
 from perfwatch.model.ratios import Finding, log_threshold
-from perfwatch.verdicts.allocation import allocate, is_clear, missing_rounds
+from perfwatch.verdicts.allocation import allocate, is_clear, missing_rounds, tolerances
 from perfwatch.verdicts.evidence import (
     FALSE_FLAG_RATE,
     REPEAT_BETS,
@@ -180,6 +180,22 @@ def test_a_row_that_runs_the_edit_is_given_up_later_than_one_that_does_not():
     state = judged([leaning, leaning, *[[0.03, -0.03] * 4] * 10])
     chosen = allocate(state, 1.5, is_strict=False, affected=np.arange(12) == 0)
     assert np.flatnonzero(chosen).tolist() == [0]
+
+
+def test_a_row_that_looks_changed_is_measured_past_the_planned_time():
+    state = judged([[0.038, 0.047, 0.075, 0.194, 0.043, 0.061], [0.004, 0.001, 0.014, 0.151]])
+    assert not state.is_probable[0]
+    assert allocate(state, 0.9, is_strict=False).tolist() == [True, False]
+
+
+def test_noisy_early_rounds_do_not_spoil_the_bets_on_exact_later_ones():
+    early = [0.23, 0.05, -0.13, 0.05]
+    assert rounds_to_prove(np.array([early + [0.05] * 20])) <= len(early) + 7
+
+
+def test_a_round_may_be_less_exact_for_a_large_change_but_not_for_two_levels():
+    quiet, levels, large = tolerances(judged([[0, 0.001] * 3, [0.2, 0, -0.2] * 2, [1, 1.01] * 3]))
+    assert quiet < levels < log_threshold(2) < large
 
 
 def test_under_a_hard_limit_a_suspect_is_proven_first():
