@@ -88,7 +88,7 @@ def main() -> None:
             for is_shared, edits in found.items():
                 edits.append([one_round(sides, is_shared=is_shared) for _ in range(options.rounds)])
     print(
-        "| addresses | a round's usual error | rounds off by over 3% | largest median of an edit |"
+        "| addresses | a round's median error | rounds off by over 3% | largest median of an edit |"
     )
     print("|---|--:|--:|--:|")
     for is_shared, edits in found.items():

@@ -35,7 +35,7 @@ PLAIN_CHANGE = math.log(1.5)
 # A row looks changed at this chance. Until it has this many rounds, their scatter is taken for this
 # share of its change.
 SUSPECT, ROUNDS_FOR_NOISE, USUAL_SCATTER = 0.2, 3, 0.33
-LEAST_SCATTER = 0.01
+LEAST_SCATTER = 0.01  # since 0 stands for a row that is no suspect
 # A round need not be more exact than these shares of its row's change and noise. Noise may be two
 # levels, which only exact rounds show, so its part stays between these shares of the threshold.
 OF_CHANGE, OF_NOISE, OF_THRESHOLD = 0.08, 0.33, (0.2, 0.75)
@@ -49,7 +49,7 @@ def allocate(
     """`used` is the share of the budget that is spent. `affected` rows run changed code.
 
     A strict budget is used to its end. The default one is left as soon as no row is in doubt, and
-    is overrun only where stopping would leave no verdict.
+    is overrun only for a row that looks changed, or where stopping would leave no verdict.
     """
     eligible = state.is_open & (state.rounds < MAX_ROUNDS)
     # An informational row gets the rounds for a value, and for the proof of a plain change.
