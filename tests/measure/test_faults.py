@@ -243,7 +243,11 @@ def test_a_stop_signal_keeps_the_rounds_and_leaves_no_process(pair, tmp_path, st
         def time_it():
             lib.log("call")
             lib.spend(1)
-            if len({{line.split()[1] for line in open({str(tmp_path / "log")!r})}}) > 6:
+            with open({str(tmp_path / "draws")!r}, "a+") as draws:
+                print(os.environ.get("PERFWATCH_ADDRESSES"), file=draws)
+                draws.seek(0)
+                rounds = len(set(draws)) - 1
+            if rounds > 2:
                 child = subprocess.Popen(["sleep", "600"], start_new_session=True)
                 lib.log(child.pid)
                 time.sleep(600)

@@ -85,7 +85,8 @@ def _visits(row: RowState, cost: float, start: float, longest: float) -> tuple[i
     share = min(1, row.scatter or SHARE_OF_OVERHEAD)
     seconds = min(longest, share * (overhead + start))
     # Noise that outlasts a visit's turns comes from its process, so it needs more, shorter visits.
-    a_visit = max(cost, (1 - share) * _worth_sampling(overhead, cost))
+    shorter = min(1, (1 - share) / (1 - SHARE_OF_OVERHEAD))
+    a_visit = max(cost, shorter * _worth_sampling(overhead, cost))
     # An odd number, whose median is that of one visit, keeps two levels apart.
     pairs = int(seconds / (overhead + a_visit) / 2)
     if pairs and row.is_forked and row.rounds:  # the first shows what a visit costs
@@ -95,4 +96,4 @@ def _visits(row: RowState, cost: float, start: float, longest: float) -> tuple[i
 
 def _worth_sampling(overhead: float, cost: float) -> float:
     """The seconds after which another process would tell more than further samples of this one."""
-    return max(cost, TURN_NOISE * math.sqrt(overhead * max(cost, TURN_SECONDS)))
+    return max(VISIT_SECONDS, cost, TURN_NOISE * math.sqrt(overhead * max(cost, TURN_SECONDS)))
