@@ -5,6 +5,7 @@ that it ever multiplies its stake by K is at most 1/K, however often it is looke
 docs/method.md explains it.
 """
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -37,14 +38,12 @@ def log_evidence(
     The bound holds for the sum of all bets. So k rows that `may_be_flagged` are proven together
     once each is worth 1/k (Wang and Ramdas's e-BH).
     """
-    weights, growth = _log_growth(changes)
-    worth = np.full(growth.shape[1:], -np.inf)
+    growth = _log_growth(changes)
+    worth = np.full(growth.shape, -np.inf)
     for rounds, share in shares.items():
         with np.errstate(divide="ignore"):
             staked = np.log(FALSE_FLAG_RATE * STAKES[rounds] * share)
-        # With the first weights again, since later rounds may be more exact than early ones.
-        bets = weights + growth[..., rounds:] - growth[..., [rounds]]
-        since = np.logaddexp.reduce(bets) + staked[:, None]
+        since = growth[:, rounds:] - growth[:, [rounds]] + staked[:, None]
         worth[:, rounds:] = np.logaddexp(worth[:, rounds:], since)
     now = np.where(may_be_flagged, worth[:, -1], -np.inf)
     sizes = np.log(np.arange(1, len(now) + 1))
@@ -53,8 +52,8 @@ def log_evidence(
     return most
 
 
-def _log_growth(changes: Floats) -> tuple[Floats, Floats]:
-    """As logs, each bet's weight, and its worth before each round and after the last."""
+def _log_growth(changes: Floats) -> Floats:
+    """The log of what a stake of 1 on all bets is worth, before each round and after the last."""
     outcomes = np.nan_to_num(changes)
     payoffs = [
         (weight, 1 + bet * np.clip(outcomes / scale, -1, 1)) for weight, bet, scale in SIGN_BETS
@@ -72,8 +71,8 @@ def _log_growth(changes: Floats) -> tuple[Floats, Floats]:
         is_placed = (expected > 0) & ~np.isnan(changes)
         payoffs.append((weight, np.where(is_placed, bet * on_size + (1 - bet) * on_sign, on_sign)))
     payoffs += [(weight, 1 + bet * _repeats(changes, near)) for weight, bet, near in REPEAT_BETS]
-    weights, factors = map(np.log, zip(*payoffs, strict=True))
-    return weights[:, None, None], np.pad(np.cumsum(factors, axis=2), ((0, 0), (0, 0), (1, 0)))
+    logs = [math.log(weight) + np.cumsum(np.log(payoff), axis=1) for weight, payoff in payoffs]
+    return np.pad(np.logaddexp.reduce(logs), ((0, 0), (1, 0)))
 
 
 def _repeats(changes: Floats, near: float) -> Floats:

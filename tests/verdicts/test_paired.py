@@ -188,11 +188,6 @@ def test_a_row_that_looks_changed_is_measured_past_the_planned_time():
     assert allocate(state, 0.9, is_strict=False).tolist() == [True, False]
 
 
-def test_noisy_early_rounds_do_not_spoil_the_bets_on_exact_later_ones():
-    early = [0.23, 0.05, -0.13, 0.05]
-    assert rounds_to_prove(np.array([early + [0.05] * 20])) <= len(early) + 7
-
-
 def test_a_round_may_be_less_exact_for_a_large_change_but_not_for_two_levels():
     quiet, levels, large = tolerances(judged([[0, 0.001] * 3, [0.2, 0, -0.2] * 2, [1, 1.01] * 3]))
     assert quiet < levels < log_threshold(2) < large
