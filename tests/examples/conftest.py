@@ -17,6 +17,7 @@ def planted(checkout, repository, monkeypatch):
             with (repository.path / "perfwatch.toml").open("a") as settings:
                 settings.write(f"\n[[benchmark]]\npattern = '{quiet}'\ninformational = true\n")
         repository.commit()
+        monkeypatch.chdir(repository.path)
         repository.git("switch", "--quiet", "--create", "planted")
         text = (repository.path / file).read_text()
         assert text.count(old) == 1

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from perfwatch.measure.engine.suite import Runner
+
 pytestmark = pytest.mark.slow
 
 UNPACK = "def step(state: State) -> State:\n    now, before = state\n"
@@ -14,12 +16,14 @@ FILTER = """\
 """
 
 
-def test_a_slower_step_is_flagged_and_nothing_else(planted, cli, checkout):
+def test_a_slower_step_is_flagged_and_nothing_else(planted, command, checkout, monkeypatch):
     project = planted("jax", "waves/__init__.py", UNPACK, UNPACK + FILTER, quiet="energy")
-    arguments = ("continuous", "main", "HEAD", "--threshold", "50", "--format", "json")
-    done = cli(*arguments, cwd=project.path, env={"PERFWATCH_SOURCE": str(checkout)})
-    assert done.returncode == 1, done.stdout + done.stderr
-    rows = {row["benchmark"]: row for row in json.loads(done.stdout)["rows"]}
+    monkeypatch.setenv("PERFWATCH_SOURCE", str(checkout))
+    # Each import of JAX takes seconds. test_processes.py has the rounds with empty caches.
+    monkeypatch.setattr(Runner, "may_be_tuned", False)
+    done = command("continuous", "main", "--threshold", "50", "--no-explain", "--format", "json")
+    assert done.code == 1, done.out + done.err
+    rows = {row["benchmark"]: row for row in json.loads(done.out)["rows"]}
     step, energy = rows.pop("grid.Step.time_step"), rows.pop("grid.Energy.time_energy")
     assert not rows
     assert (step["verdict"], step["head_facts"]["timer"]) == ("regressed", "host clock")

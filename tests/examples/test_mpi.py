@@ -14,12 +14,12 @@ CHECK = """\
 """
 
 
-def test_a_slowdown_of_one_rank_is_flagged_and_nothing_else(planted, cli):
-    project = planted("mpi", "heat/__init__.py", UPDATE, UPDATE + CHECK, quiet="energy")
-    arguments = ("continuous", "main", "HEAD", "--threshold", "50", "--format", "json")
-    done = cli(*arguments, cwd=project.path, env={"PERFWATCH_HOST": "127.0.0.1"})
-    assert done.returncode == 1, done.stdout + done.stderr
-    rows = {row["benchmark"]: row for row in json.loads(done.stdout)["rows"]}
+def test_a_slowdown_of_one_rank_is_flagged_and_nothing_else(planted, command, monkeypatch):
+    planted("mpi", "heat/__init__.py", UPDATE, UPDATE + CHECK, quiet="energy")
+    monkeypatch.setenv("PERFWATCH_HOST", "127.0.0.1")
+    done = command("continuous", "main", "--threshold", "50", "--no-explain", "--format", "json")
+    assert done.code == 1, done.out + done.err
+    rows = {row["benchmark"]: row for row in json.loads(done.out)["rows"]}
     step, energy = rows.pop("rod.Rod.time_step"), rows.pop("rod.Rod.time_energy")
     assert not rows
     assert step["verdict"] == "regressed"

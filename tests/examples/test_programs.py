@@ -34,7 +34,6 @@ def test_a_slower_stencil_is_flagged_and_nothing_else(planted, cli):
 def test_gt4pys_timers_are_drawn_against_numpys(planted, kernel_tool, tmp_path, monkeypatch):
     python = kernel_tool("gt4py/bin/python")
     project = planted("gt4py", "model.py", DIFFUSE, DIFFUSE * 2)
-    monkeypatch.chdir(project.path)
     monkeypatch.setenv("PATH", f"{python.parent}{os.pathsep}{os.environ['PATH']}")
     # Each run of GT4Py takes seconds, and compiling a minute: so one round, and no compiler.
     monkeypatch.setattr(Schedule, "_wanted", lambda it, *_: [r for r in it.rows if not r.rounds])
