@@ -35,7 +35,6 @@ PLAIN_CHANGE = math.log(1.5)
 # A row looks changed at this chance. Until it has this many rounds, their scatter is taken for this
 # share of its change.
 SUSPECT, ROUNDS_FOR_NOISE, USUAL_SCATTER = 0.2, 3, 0.33
-LEAST_SCATTER = 0.01  # since 0 stands for a row that is no suspect
 # A round need not be more exact than these shares of its row's change and noise. Noise may be two
 # levels, which only exact rounds show, so its part stays between these shares of the threshold.
 OF_CHANGE, OF_NOISE, OF_THRESHOLD = 0.08, 0.33, (0.2, 0.75)
@@ -89,9 +88,9 @@ def allocate(
 
 def is_urgent(state: Assessment) -> Bools:
     """The rows that go first under a hard limit."""
-    is_suspect = state.is_probable | (state.is_open & (np.abs(state.change) > PLAIN_CHANGE))
-    urgent: Bools = is_suspect & (state.rounds < ROUNDS_FIRST) & ~state.informational
-    return urgent
+    is_plain = state.is_open & (np.abs(state.change) > PLAIN_CHANGE)
+    urgent: Bools = (state.is_probable | is_plain) & (state.rounds < ROUNDS_FIRST)
+    return urgent & ~state.informational
 
 
 def is_clear(state: Assessment) -> Bools:
@@ -106,13 +105,16 @@ def clear_change(state: Assessment) -> Floats:
     return np.where(is_clear(state) | ((state.rounds == 1) & (size > PLAIN_CHANGE)), size, 0)
 
 
-def scatter_of_suspects(state: Assessment) -> Floats:
-    """For each row that looks changed, the scatter of its rounds over that change. Else 0."""
+def is_suspect(state: Assessment) -> Bools:
+    """The rows that look changed."""
+    return state.is_open & ((state.chance >= SUSPECT) | state.is_probable)
+
+
+def relative_scatter(state: Assessment) -> Floats:
+    """For each row, the scatter of its rounds over its change."""
     size = np.abs(state.change)
     guess = np.where(size > PLAIN_CHANGE, 0, USUAL_SCATTER)
-    scatter = np.where(state.rounds < ROUNDS_FOR_NOISE, guess, state.noise / np.maximum(size, 1e-9))
-    is_suspect = state.is_open & ((state.chance >= SUSPECT) | state.is_probable)
-    return np.where(is_suspect, np.maximum(scatter, LEAST_SCATTER), 0)
+    return np.where(state.rounds < ROUNDS_FOR_NOISE, guess, state.noise / np.maximum(size, 1e-9))
 
 
 def tolerances(state: Assessment) -> Floats:
@@ -125,10 +127,10 @@ def tolerances(state: Assessment) -> Floats:
 def missing_rounds(state: Assessment) -> NDArray[np.intp]:
     """How many more rounds would settle each row that stands in the way of a verdict."""
     looks_large = np.abs(state.change) > np.maximum(state.thresholds, LARGE_CHANGE)
-    is_suspect = state.is_probable | (looks_large & (state.rounds < MIN_ROUNDS))
-    for_proof = np.where(is_suspect, 2 - state.evidence / EVIDENCE_A_ROUND, 0)
+    needs_proof = state.is_probable | (looks_large & (state.rounds < MIN_ROUNDS))
+    for_proof = np.where(needs_proof, 2 - state.evidence / EVIDENCE_A_ROUND, 0)
     # A margin shrinks with the root of the rounds. Half of the bound is left for the estimate.
-    known = state.is_unbounded & (state.rounds >= MIN_ROUNDS) & ~is_suspect
+    known = state.is_unbounded & (state.rounds >= MIN_ROUNDS) & ~needs_proof
     for_bound = state.rounds * np.where(known, (2 * state.margin / USEFUL_BOUND) ** 2 - 1, 0)
     for_first = np.where(state.is_open, state.least_rounds - state.rounds, 0)
     rounds: NDArray[np.intp] = np.ceil(np.max([for_proof, for_bound, for_first], 0)).astype(int)

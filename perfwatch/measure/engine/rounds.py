@@ -54,17 +54,9 @@ def _is_enough(row: RowState, values: Samples, shape: Shape) -> bool:
     return min(map(len, values.values())) >= shape.turns
 
 
-def _in_whole_calls(samplers: Sequence[Sampler], values: Samples, samples: int) -> bool:
-    """One turn of each side. Returns whether it counts: an error can change how one is sampled.
-
-    They go A B A B. In A B B A every other turn would find its own data still in the cache.
-    """
-    for sampler in samplers:
-        method = sampler.side.method
-        values[sampler.side].append(sampler.turn(samples))
-        if sampler.side.method != method:
-            return False
-    return True
+def _methods(sides: Sequence[SideState]) -> list[tuple[int, bool]]:
+    """How they are sampled. An error can change that."""
+    return [(side.number, bool(side.kept_setup_cost)) for side in sides]
 
 
 def _in_slices(row: RowState, samplers: Sequence[Sampler], values: Samples) -> bool:
@@ -140,7 +132,7 @@ class Rounds:
 
     def _plan(self, rows: Sequence[RowState], longest_visit: float) -> None:
         self._sizes, self._longest_visit = Counter(map(_group, rows)), longest_visit
-        self._suspects = Counter(_group(row) for row in rows if row.scatter)
+        self._suspects = Counter(_group(row) for row in rows if row.is_suspect)
 
     def _fill_caches(self, rows: Sequence[RowState]) -> None:
         for name in self._order:
@@ -193,7 +185,7 @@ class Rounds:
         return seconds / max(1, sharing[_group(row)]) if row.shares_its_start else seconds
 
     def _shape(self, row: RowState) -> Shape:
-        start = self._start_cost(row, self._suspects if row.scatter else self._sizes)
+        start = self._start_cost(row, self._suspects if row.is_suspect else self._sizes)
         return shape_of(row, start, self._longest_visit)
 
     def _visit_cost(self, row: RowState) -> float:
@@ -300,7 +292,7 @@ class Rounds:
             return {}
         warm_up = row.needs_warm_up
         values: Samples = {side: [] for side in sides}
-        methods, spent = [side.method for side in sides], self._clock.spent
+        methods, spent = _methods(sides), self._clock.spent
         is_sliced = len(sides) == 2 and row.is_sliced
         at_once = len(sides) == 2 and row.sets_up_at_once
         samplers = pool.samplers(sides)
@@ -314,12 +306,14 @@ class Rounds:
                     sampler.set_up()
             for sampler in samplers:
                 sampler.open(warm_up=warm_up)
-            counts = methods == [side.method for side in sides]
-            while counts and not _is_enough(row, values, shape):
+            counts = True
+            while counts and methods == _methods(sides) and not _is_enough(row, values, shape):
                 if is_sliced:
                     counts = _in_slices(row, samplers, values)
-                else:
-                    counts = _in_whole_calls(samplers, values, shape.samples)
+                    continue
+                # A B A B. In A B B A every other turn would find its own data still in the cache.
+                for sampler in samplers:
+                    values[sampler.side].append(sampler.turn(shape.samples))
             for sampler in samplers:
                 sampler.close()
                 values[sampler.side] = sampler.final(values[sampler.side])
@@ -334,7 +328,7 @@ class Rounds:
         for sampler in samplers if is_counted else ():
             sampler.side.count_visit(sampler.error)
             sampler.side.overheads.append(sampler.overhead)
-        if methods != [side.method for side in sides] or not counts:
+        if methods != _methods(sides) or not counts:
             return {}
         for side in sides if is_sliced else ():
             side.sliced_rounds += 1

@@ -28,9 +28,10 @@ from perfwatch.verdicts.allocation import (
     PLAIN_CHANGE,
     allocate,
     clear_change,
+    is_suspect,
     is_urgent,
     missing_rounds,
-    scatter_of_suspects,
+    relative_scatter,
     tolerances,
 )
 from perfwatch.verdicts.paired import MIN_ROUNDS
@@ -137,11 +138,11 @@ class Schedule:
     def _take_stock(self) -> tuple[Judged, list[RowState]]:
         self._doubt_tuned_rows()
         judged, owners = self.judged()
-        found = (
-            of(judged.state).tolist() for of in (clear_change, scatter_of_suspects, tolerances)
-        )
-        for row, change, scatter, tolerance in zip(owners, *found, strict=True):
-            row.clear_change, row.scatter, row.tolerance = change, scatter, tolerance
+        measures = clear_change, is_suspect, relative_scatter, tolerances
+        for row, *found in zip(
+            owners, *(of(judged.state).tolist() for of in measures), strict=True
+        ):
+            row.clear_change, row.is_suspect, row.scatter, row.tolerance = found
         self._say([row for row in judged.rows if row.verdict in wording.MOVED])
         return judged, owners
 

@@ -134,11 +134,6 @@ class SideState:
                 notes.append(WAITS)
         return notes
 
-    @property
-    def method(self) -> tuple[int, bool]:
-        """How it is sampled. An error can change that."""
-        return self.number, bool(self.kept_setup_cost)
-
     def set_number(self, number: int) -> None:
         self.sample_cost *= number / self.number
         self.number = number
@@ -169,7 +164,8 @@ class RowState:
     head: SideState | None
     isolation: Isolation = Isolation.TOGETHER
     clear_change: float = 0  # the size of its change as a log, if that is far out of its noise
-    scatter: float = 0  # of its rounds, as a share of its change, if it looks changed
+    is_suspect: bool = False  # it looks changed
+    scatter: float = 0  # of its rounds, as a share of its change
     tolerance: float = 0  # the error of a visit's log ratio that is not worth further turns
     # Whether both sides may be inside their calls, or their setups, at the same time.
     may_overlap: bool = True

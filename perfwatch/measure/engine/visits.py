@@ -82,7 +82,7 @@ def _visits(row: RowState, cost: float, start: float, longest: float) -> tuple[i
     # Calibration's figure includes compiling, which is no reason for longer visits.
     overhead = max(side.overhead if side.overheads else side.set_up_cost for side in row.working)
     overhead += FORK_SECONDS
-    share = min(1, row.scatter or SHARE_OF_OVERHEAD)
+    share = min(1, row.scatter) if row.is_suspect else SHARE_OF_OVERHEAD
     seconds = min(longest, share * (overhead + start))
     # Noise that outlasts a visit's turns comes from its process, so it needs more, shorter visits.
     shorter = min(1, (1 - share) / (1 - SHARE_OF_OVERHEAD))
