@@ -17,14 +17,14 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from perfwatch.measure.own_code import STARTUP
 from perfwatch.measure.workers import addresses
-from perfwatch.measure.workers.variables import layout
+from perfwatch.measure.workers.variables import DRAW, layout
 from perfwatch.model.ratios import log_ratio
 
 TURNS, WARM_UP = 40, 5
 SIDE = """\
-import os, runpy, sys, time
-runpy.run_path({addresses!r})["finish_start"]()
+import os, sys, time
 KEPT = [bytes(size % 900) for size in range({objects})]
 def work():
     total = 0
@@ -42,21 +42,21 @@ for _ in sys.stdin:
 
 def write_side(file: Path, objects: int, arguments: int) -> Path:
     unused = ", ".join(f"unused_{number}=0" for number in range(arguments))
-    file.write_text(SIDE.format(addresses=addresses.__file__, objects=objects, arguments=unused))
+    file.write_text(SIDE.format(objects=objects, arguments=unused))
     return file
 
 
 def one_round(sides: list[Path], *, is_shared: bool) -> float:
     """Head's change, as a log."""
-    environ = os.environ | layout(random.SystemRandom(), {})
+    environ = os.environ | layout(random.SystemRandom(), {}) | {"PYTHONPATH": str(STARTUP)}
     if not is_shared:
-        del environ[addresses.DRAW]
+        del environ[DRAW]
     with ExitStack() as cleanup:
         started = {}
         for side in random.sample(sides, 2):
             with addresses.drawn(environ) as (variables, descriptors):
                 process = subprocess.Popen(
-                    [sys.executable, "-S", side],
+                    [sys.executable, side],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     bufsize=0,

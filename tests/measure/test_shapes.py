@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 
 from perfwatch.measure.engine.visits import Shape
-from perfwatch.measure.workers import addresses
 
 SEEDED = """
     import random
@@ -234,45 +233,6 @@ def test_a_long_call_is_warmed_up_only_if_its_first_is_slower(pair):
     assert [row.head for row in pair.measure().rows] == [1, 1]
     in_last_process = {first: calls for (_, _, first), calls in Counter(pair.log()).items()}
     assert in_last_process == {"1": 1, "2": 2}
-
-
-@pytest.mark.slow
-def test_both_sides_of_a_round_get_one_hash_seed_and_the_next_round_another(pair, monkeypatch):
-    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
-    pair.write("""
-        def time_it():
-            lib.log(f"{hash('a')} {len(os.environ['PERFWATCH_PADDING'])}")
-            lib.spend(1)
-    """)
-    (row,) = pair.measure().rows
-    draws = Counter(text for _, _, text in set(pair.log()))
-    assert sorted(draws.values()) == [1, 1] + [2] * row.rounds
-
-
-@pytest.mark.slow
-def test_both_sides_of_a_round_get_one_address_layout_and_their_children_do_not(pair, monkeypatch):
-    with addresses.drawn({addresses.DRAW: "1"}) as (variables, _):
-        if not variables:
-            pytest.skip("this system does not let a process choose its addresses")
-    monkeypatch.setenv("LD_PRELOAD", "libm.so.6")
-    pair.write("""
-        import ctypes, subprocess
-        libc = ctypes.CDLL(None)
-        libc.sbrk.restype = ctypes.c_size_t
-        ASK = "cat /proc/self/personality; echo $LD_PRELOAD"
-        def time_it():
-            lib.log(f"mapped:{id(sys.modules) >> 12}")
-            lib.log(f"heap:{libc.sbrk(0) >> 12}")
-            lib.log(",".join(subprocess.getoutput(ASK).split()))
-            lib.spend(1)
-    """)
-    (row,) = pair.measure().rows
-    sides = Counter(text for _, text in {(side, text) for side, _, text in pair.log()})
-    shared = [text.partition(":")[0] for text, count in sides.items() if count == 2]
-    # Two rounds may draw the same by chance.
-    assert shared.count("mapped") >= row.rounds - 1
-    assert len({text for text in sides if "heap" in text}) > row.rounds
-    assert [text for text in sides if "," in text] == ["00000000,libm.so.6"]
 
 
 def test_under_a_budget_a_plain_change_is_proven_before_further_rows_start(pair, monkeypatch):

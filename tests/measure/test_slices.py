@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from functools import partial
 from types import SimpleNamespace
 
@@ -12,8 +13,9 @@ import pytest
 
 import perfwatch
 from perfwatch.measure.engine.state import IN_SLICES, IN_WHOLE_CALLS, WAITS
-from perfwatch.measure.workers import threads
+from perfwatch.measure.workers import addresses, threads
 from perfwatch.measure.workers.slices import Call, Turns, goes_by_clock
+from perfwatch.measure.workers.variables import DRAW
 
 pytestmark = pytest.mark.skipif(not threads.can_be_seen(), reason="only Linux shows the threads")
 
@@ -153,11 +155,20 @@ def test_a_pytest_benchmark_is_run_in_slices(pair, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_program_is_run_in_slices(repository, monkeypatch):
+def test_a_program_is_run_in_slices_and_a_python_at_shared_addresses(repository, monkeypatch):
     monkeypatch.chdir(repository.path)
-    repository.commit({"model.py": COMPUTE + "compute(0.26)"})
-    repository.commit({"model.py": COMPUTE + "compute(0.52)"})
-    command = shlex.join([sys.executable, "-S", "model.py"])
-    (row,) = perfwatch.continuous("HEAD~1", command=command, bench="wall_time").rows
+    log = repository.path.with_name("log")
+    model = """
+import sys, time
+print(id(sys.modules) >> 12, file=open(sys.argv[1], "a"), flush=True)
+while time.process_time() < {}: pass
+"""
+    repository.commit({"model.py": model.format(0.26)})
+    repository.commit({"model.py": model.format(0.52)})
+    command = shlex.join([sys.executable, "model.py", str(log)])
+    (row,) = perfwatch.continuous("HEAD~1", command=command, bench="wall_time", explain=False).rows
     assert (row.verdict, row.notes) == ("regressed", (IN_SLICES,))
     assert row.base == pytest.approx(0.28, rel=0.3)
+    with addresses.drawn({DRAW: "1"}) as (may_draw, _):
+        places = Counter(log.read_text().split())
+        assert (list(places.values()).count(2) >= row.rounds - 1) is bool(may_draw)

@@ -2,51 +2,64 @@
 
 Addresses decide which data and branches evict each other, and can make a whole process 10% slower.
 The kernel's draw cannot be shared, so it is switched off. A fixed layout could favour one side in
-every round, so empty libraries of drawn sizes shift what is mapped, and the worker shifts its heap.
-
-worker.py imports this too, in the project's environment.
+every round, so empty libraries of drawn sizes shift what is mapped. startup/sitecustomize.py then
+shifts the heap, and undoes the rest for the programs that its process starts.
 """
 
-from __future__ import annotations
-
+import ctypes
 import os
+import re
 import struct
 import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
 
-if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+import psutil
 
-# The first has the round's draw, and the second what a worker needs to finish its start.
-DRAW, _UNDO = "PERFWATCH_ADDRESSES", "PERFWATCH_ADDRESSES_UNDO"
+from perfwatch.measure.workers.variables import DRAW
+
 ADDR_NO_RANDOMIZE, _ASK = 0x40000, -1
 _MACHINES = {"x86_64": 62, "aarch64": 183, "ppc64le": 21}
 # Linux aligns a large mapping to this and fills the gap, so it takes a small and a large library.
 _HUGE_PAGE, _MOST_HUGE_PAGES, _MOST_HEAP = 2**21, 128, 2**25
+_SHELLS = ("bash", "dash", "sh")
+_SKIPS_SITECUSTOMIZE = re.compile(r"-[a-zA-Z]*[EIS][a-zA-Z]*")
 
 
-def _libc() -> Any:
-    import ctypes  # late, since a worker with no draw has no use for it
+def can_be_drawn(processes: Sequence[int], thread: int) -> bool:
+    """Whether the thread is that of a Python which a shell started. Parents come first.
 
-    return ctypes.CDLL(None)
+    A compiled program's own code and heap cannot be moved from outside, and a launcher would not
+    pass the libraries on.
+    """
+    with suppress(psutil.Error):
+        for process in map(psutil.Process, processes):
+            if (name := Path(process.exe()).name) not in _SHELLS:
+                return (
+                    name.startswith("python")
+                    and Path(f"/proc/{process.pid}/task/{thread}").exists()
+                    and "PERFWATCH_OWN_CODE" in process.environ()
+                    and not any(map(_SKIPS_SITECUSTOMIZE.fullmatch, process.cmdline()))
+                )
+    return False
 
 
 @contextmanager
 def drawn(environ: Mapping[str, str]) -> Iterator[tuple[dict[str, str], list[int]]]:
-    """For a worker that this thread starts inside it: more variables, and descriptors to pass.
+    """For a process that this thread starts inside it: more variables, and descriptors to pass.
 
     There are none without a draw, or where the system refuses, as Docker does by default.
     """
-    import tempfile
-
+    libc = ctypes.CDLL(None)
     is_possible = sys.platform == "linux" and os.uname().machine in _MACHINES
-    persona = _libc().personality(_ASK) if DRAW in environ and is_possible else -1
-    if persona < 0 or _libc().personality(persona | ADDR_NO_RANDOMIZE) < 0:
+    persona = libc.personality(_ASK) if DRAW in environ and is_possible else -1
+    if persona < 0 or libc.personality(persona | ADDR_NO_RANDOMIZE) < 0:
         yield {}, []
         return
     with ExitStack() as cleanup:
-        cleanup.callback(_libc().personality, persona)
+        cleanup.callback(libc.personality, persona)
         page = os.sysconf("SC_PAGE_SIZE")
         large, small = divmod(int(environ[DRAW]), _HUGE_PAGE)
         descriptors = []
@@ -56,7 +69,8 @@ def drawn(environ: Mapping[str, str]) -> Iterator[tuple[dict[str, str], list[int
             descriptors.append(file.fileno())
         given = environ.get("LD_PRELOAD", "")
         preload = " ".join([given, *(f"/proc/self/fd/{number}" for number in descriptors)])
-        yield {"LD_PRELOAD": preload, _UNDO: f"{persona} {given}"}, descriptors
+        rest = f"{int(environ[DRAW]) * page % _MOST_HEAP} {persona} {given}"
+        yield {"LD_PRELOAD": preload, "PERFWATCH_FINISH_ADDRESSES": rest}, descriptors
 
 
 def _empty_library(size: int, page: int) -> bytes:
@@ -77,19 +91,3 @@ def _empty_library(size: int, page: int) -> bytes:
     tags = struct.pack("<6Q", 4, table_at, 5, table_at + 16, 6, table_at + 16)
     table = struct.pack("<2I", 1, 1)
     return (start.ljust(tags_at, b"\0") + tags).ljust(table_at, b"\0") + table.ljust(64, b"\0")
-
-
-def finish_start() -> None:
-    """In a worker. The programs that it starts get the system's own draws again.
-
-    The descriptors stay open, or a library that is later loaded by that path would be skipped.
-    """
-    if _UNDO not in os.environ:
-        return
-    persona, _, preload = os.environ.pop(_UNDO).partition(" ")
-    os.environ["LD_PRELOAD"] = preload
-    if not preload:
-        del os.environ["LD_PRELOAD"]
-    with suppress(ImportError):  # a Python that was built without ctypes
-        _libc().personality(int(persona))
-        _libc().sbrk(int(os.environ[DRAW]) * 4096 % _MOST_HEAP)

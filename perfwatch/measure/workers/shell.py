@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from perfwatch.measure.workers import addresses
 from perfwatch.measure.workers.children import EXIT_SECONDS, Children
 from perfwatch.measure.workers.process import (
     POLL_SECONDS,
@@ -51,7 +52,9 @@ def run_shell(
         cleanup.callback(os.close, report)
         try:
             words = [sys.executable, "-I", "-S", str(SCRIPT), shell, command, str(theirs)]
-            children = Children(words, environ, folder, output, (theirs,))
+            is_drawn = timeouts.call and timeouts.call.allows_draw
+            with addresses.drawn(environ if is_drawn else {}) as (more, libraries):
+                children = Children(words, environ | more, folder, output, (theirs, *libraries))
         finally:
             os.close(theirs)
         cleanup.callback(children.kill)

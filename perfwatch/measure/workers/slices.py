@@ -15,7 +15,7 @@ from itertools import cycle
 from operator import add
 from typing import NamedTuple
 
-from perfwatch.measure.workers import threads
+from perfwatch.measure.workers import addresses, threads
 from perfwatch.model.ratios import log_ratio
 
 # Each slice refills the cache, which costs both sides alike and so dilutes a change in its use.
@@ -27,6 +27,8 @@ LOOKS_A_SLICE = 15
 WAITING_SECONDS, WAITING_SHARE = 0.04, 0.02
 # A call is serial if one thread at a time is ready for this share of it, and others use no more.
 SERIAL_SHARE, OTHERS_SHARE = 0.9, 0.02
+# Addresses are drawn for a program that allows it in this share of its slices.
+DRAWN_SHARE = 0.9
 # A call waits for a time of day if pauses cut its CPU time by this much, as a log, and by this many
 # times more than they change its length.
 LESS_WORK, CLOCK_FACTOR = 0.3, 6
@@ -50,6 +52,7 @@ class Call:
         self._turns, self._root, self._descriptor = turns, 0, 0
         self._tree, self._busiest = threads.Tree(), 0
         self._slices: list[_Slice] = []
+        self._could_be_drawn: list[bool] = []  # for each slice, while it is only observed
         self._length, self._sums = SLICE_SECONDS, _Slice(0, 0, 0, 0, 0)
         self.paused = 0.0  # seconds
         self._pauses: list[tuple[float, float]] = []
@@ -73,6 +76,9 @@ class Call:
             return
         while not (self.has_ended or self.files.reach_outside or self.is_late):
             self.run_slice()
+            if self._busiest not in (0, root):
+                started = self._tree.processes[1:]
+                self._could_be_drawn.append(addresses.can_be_drawn(started, self._busiest))
 
     @property
     def was_followed(self) -> bool:
@@ -81,6 +87,13 @@ class Call:
     @property
     def is_in_turns(self) -> bool:
         return self._turns is not None
+
+    @property
+    def allows_draw(self) -> bool:
+        """Whether a program may get the round's addresses. In turns both sides do, or neither."""
+        if self._turns:
+            return all(usual.allows_draw for usual in self._turns.usual.values())
+        return sum(self._could_be_drawn) > DRAWN_SHARE * len(self._could_be_drawn)
 
     @property
     def is_late(self) -> bool:
@@ -211,7 +224,7 @@ class Turns:
     def __init__(self, undisturbed: Sequence[Call]) -> None:
         """`undisturbed` has an observed call of each side."""
         self.calls = Call(self), Call(self)
-        self._usual = {call: one.seconds for call, one in zip(self.calls, undisturbed, strict=True)}
+        self.usual = dict(zip(self.calls, undisturbed, strict=True))
         self._is_given_up = False
 
     def run(self, first: Callable[[Call], None], second: Callable[[Call], None]) -> bool:
@@ -242,7 +255,7 @@ class Turns:
         call.resume(other.core)
         while not self._is_given_up:
             may_stop = call.run_slice()
-            call.has_waited = not call.keeps_computing(self._usual[call])
+            call.has_waited = not call.keeps_computing(self.usual[call].seconds)
             self._is_given_up = call.is_late or call.has_waited or share_a_file(self.calls)
             if may_stop and not self._is_given_up:
                 if not other.has_ended:

@@ -5,7 +5,7 @@ import random
 import re
 from collections.abc import Mapping
 
-from perfwatch.measure.workers.addresses import DRAW
+DRAW = "PERFWATCH_ADDRESSES"  # see addresses.py
 
 # By these an MPI launcher tells a process that it is a rank. A child that inherits them takes
 # itself for that rank, and fails in MPI_Init. What the user chose (OMPI_MCA_btl, SLURM_MPI_TYPE),

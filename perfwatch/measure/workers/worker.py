@@ -29,14 +29,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING or __package__:
-    from perfwatch.measure.workers import addresses, forking, gpu_use
+    from perfwatch.measure.workers import forking, gpu_use
 else:
-    import addresses
     import forking
     import gpu_use
 
     # The project may have such modules.
-    del sys.modules["addresses"], sys.modules["forking"], sys.modules["gpu_use"]
+    del sys.modules["forking"], sys.modules["gpu_use"]
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -486,7 +485,6 @@ class Channel:
             del sys.path[0]
         # multiprocessing would run this script again in each process that a benchmark spawns.
         vars(sys.modules["__main__"]).pop("__file__", None)
-        addresses.finish_start()
         faulthandler.enable()
         for descriptor in (requests, replies):
             os.set_inheritable(int(descriptor), False)

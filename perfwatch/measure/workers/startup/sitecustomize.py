@@ -187,7 +187,23 @@ class OwnCodeFinder:
                 file.write(os.fsencode(self._resolved(path)) + b"\0")
 
 
+def _finish_addresses() -> None:
+    """See addresses.py. Its descriptors stay open, or a library at their path would be skipped."""
+    heap, persona, preload = os.environ.pop("PERFWATCH_FINISH_ADDRESSES").split(" ", 2)
+    os.environ["LD_PRELOAD"] = preload
+    if not preload:
+        del os.environ["LD_PRELOAD"]
+    try:
+        from ctypes import CDLL
+    except ImportError:  # it is optional
+        return
+    CDLL(None).personality(int(persona))
+    CDLL(None).sbrk(int(heap))
+
+
 def _start() -> None:
+    if "PERFWATCH_FINISH_ADDRESSES" in os.environ:
+        _finish_addresses()
     here, own = os.path.dirname(os.path.abspath(__file__)), sys.modules.pop(__name__)
     sys.path[:] = [entry for entry in sys.path if entry != here]
     try:
