@@ -135,7 +135,7 @@ def timed_run(
         for row, tolerance in zip(np.flatnonzero(chosen), tolerances(state)[chosen], strict=True):
             visit = until_enough(ratios[row].tolist(), SHAPE._replace(tolerance=tolerance))
             changes[row, rounds[row]] = median(visit)
-            values[row, rounds[row]] = median(bases[row, : len(visit)].tolist())
+            values[row, rounds[row]] = median((bases + ratios / 2)[row, : len(visit)].tolist())
             spent += (OVERHEAD + len(visit)) / (OVERHEAD + SHAPE.turns) / total
         rounds[chosen] += 1
         spent += START_COST

@@ -27,18 +27,25 @@ SIZE_BETS = ((0.45, 0.96, 2), (0.1, 0.8, 3))
 # Bets that a round is nearer to the earlier ones than it would be with its sides swapped: (weight,
 # the share that is bet, what counts as near). They win on two levels, whose rounds point both ways.
 REPEAT_BETS = ((0.04, 0.95, 0.005), (0.14, 0.9, 0.02))
+# Those set like against like: an earlier round counts in full if its own values were about this
+# near, and at least by this share, since the machine's speed may have changed.
+LIKE_VALUES, LEAST_WEIGHT = 0.03, 0.1
 
 
 def log_evidence(
-    changes: Floats, shares: Mapping[int, Floats], may_be_flagged: NDArray[np.bool_] | bool = False
+    changes: Floats,
+    values: Floats,
+    shares: Mapping[int, Floats],
+    may_be_flagged: NDArray[np.bool_] | bool = False,
 ) -> Floats:
     """For each row, the log of the most that its bets on an increase were worth. 0 is a proof.
 
+    `values` has the mean log of each round's two sides, which swapping them leaves as it is.
     `shares` has each row's share of each of STAKES. It must not depend on the row's later rounds.
     The bound holds for the sum of all bets. So k rows that `may_be_flagged` are proven together
     once each is worth 1/k (Wang and Ramdas's e-BH).
     """
-    growth = _log_growth(changes)
+    growth = _log_growth(changes, np.nan_to_num(values))
     worth = np.full(growth.shape, -np.inf)
     for rounds, share in shares.items():
         with np.errstate(divide="ignore"):
@@ -52,7 +59,7 @@ def log_evidence(
     return most
 
 
-def _log_growth(changes: Floats) -> Floats:
+def _log_growth(changes: Floats, values: Floats) -> Floats:
     """The log of what a stake of 1 on all bets is worth, before each round and after the last."""
     outcomes = np.nan_to_num(changes)
     payoffs = [
@@ -70,17 +77,26 @@ def _log_growth(changes: Floats) -> Floats:
         on_size = ((low < outcomes) & (outcomes < width * low)) * 2 / (1 - 1 / width)
         is_placed = (expected > 0) & ~np.isnan(changes)
         payoffs.append((weight, np.where(is_placed, bet * on_size + (1 - bet) * on_sign, on_sign)))
-    payoffs += [(weight, 1 + bet * _repeats(changes, near)) for weight, bet, near in REPEAT_BETS]
+    alike = _nearness(values[:, :, None] - values[:, None, :], LIKE_VALUES)
+    counts = np.tri(changes.shape[1], k=-1) * np.maximum(alike, LEAST_WEIGHT)
+    for weight, bet, near in REPEAT_BETS:
+        payoffs.append((weight, 1 + bet * _repeats(changes, counts, near)))
     logs = [math.log(weight) + np.cumsum(np.log(payoff), axis=1) for weight, payoff in payoffs]
     return np.pad(np.logaddexp.reduce(logs), ((0, 0), (1, 0)))
 
 
-def _repeats(changes: Floats, near: float) -> Floats:
-    """For each round, from -1 to 1. Swapping its sides reverses the sign, so the bet is fair."""
+def _nearness(distance: Floats, near: float) -> Floats:
+    return 1 / (1 + (distance / near) ** 2) ** 2
+
+
+def _repeats(changes: Floats, counts: Floats, near: float) -> Floats:
+    """For each round, from -1 to 1. Swapping its sides reverses the sign, so the bet is fair.
+
+    `counts` says how much each earlier round counts for it.
+    """
     now, earlier = changes[:, :, None], changes[:, None, :]
-    is_earlier = np.tri(changes.shape[1], k=-1)
     as_measured, swapped = (
-        np.nansum(is_earlier / (1 + (distance / near) ** 2) ** 2, axis=2)
+        np.nansum(counts * _nearness(distance, near), axis=2)
         for distance in (now - earlier, now + earlier)
     )
     # Little is bet on a round that is far from all of them.

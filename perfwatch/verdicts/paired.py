@@ -34,6 +34,12 @@ def round_change(base: Sequence[float], head: Sequence[float]) -> float:
     return statistics.median(log_ratio(*pair) for pair in zip(base, head, strict=False))
 
 
+def round_value(base: Sequence[float], head: Sequence[float]) -> float:
+    """The mean log of a round's two sides. NaN unless both are positive."""
+    medians = statistics.median(base), statistics.median(head)
+    return sum(map(math.log, medians)) / 2 if min(medians) > 0 else math.nan
+
+
 def as_table(changes: Sequence[Sequence[float]]) -> Floats:
     """Rows of unequal length, padded with NaN."""
     table = np.full((len(changes), max([1, *map(len, changes)])), np.nan)
@@ -113,7 +119,7 @@ def assess(
     """It may be asked after every round, at no cost in error. The shards share the error rate.
 
     With `whole_runs` each column comes from one pair of processes, as a program's rounds do.
-    Its last `totals` rows are sums of the others. `values` has the logs of base's own.
+    Its last `totals` rows are sums of the others. `values` are by `round_value`.
     """
     like, gap = _like_with_like(changes, thresholds)
     plain = _summarise(changes)
@@ -122,10 +128,10 @@ def assess(
     pairs = zip(like, plain, strict=True)
     summary = _Summary(*(np.where(is_shifted, *pair) for pair in pairs))
     least_rounds = np.full(len(changes), MIN_ROUNDS)
-    if values is not None:
-        shared, is_certain = levels.find_shared_levels(values, thresholds)
-        gap = np.where((gap == 0) & is_certain, shared, gap)
-        least_rounds[shared > 0] = levels.ROUNDS_FOR_LEVELS
+    values = np.full_like(changes, np.nan) if values is None else values
+    shared, is_certain = levels.find_shared_levels(values - changes / 2, thresholds)
+    gap = np.where((gap == 0) & is_certain, shared, gap)
+    least_rounds[shared > 0] = levels.ROUNDS_FOR_LEVELS
     candidates = np.abs(summary.change) > thresholds
     direction = np.sign(summary.change[candidates])
     shares = {0: np.full(len(direction), 1 / (2 * max(len(changes), 1) * shards))}
@@ -141,6 +147,7 @@ def assess(
     evidence = np.full(len(changes), -np.inf)
     evidence[candidates] = log_evidence(
         changes[candidates] * direction[:, None],
+        values[candidates],
         shares,
         (np.abs(summary.change) > margin)[candidates],
     )

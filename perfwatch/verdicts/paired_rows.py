@@ -1,8 +1,7 @@
 """From the rounds of a paired run to judged rows."""
 
 import math
-import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -102,6 +101,7 @@ def judge_pairs(
         else:
             rows.append(row)
     changes = [round_changes(match, keep_gaps=whole_runs) for match in measured]
+    values = [_by_round(paired.round_value, match, whole_runs) for match in measured]
     criteria = [match.criterion(config) for match in measured]
     thresholds = [log_threshold(criterion.threshold) for criterion in criteria]
     state = paired.assess(
@@ -110,7 +110,7 @@ def judge_pairs(
         shards,
         whole_runs=whole_runs,
         totals=len(sums),
-        values=paired.as_table([*map(_base_values, measured), *([] for _ in sums)]),
+        values=paired.as_table([*values, *([math.nan] * len(one.changes) for one in sums)]),
         informational=[*(one.informational for one in criteria), *(False for _ in sums)],
     )
     found = list(zip(state.estimates(), state.rounds.tolist(), state.is_probable, strict=True))
@@ -214,17 +214,17 @@ def _with_stored(row: Row, known: Row | None) -> Row:
     )
 
 
-def _base_values(match: Match) -> list[float]:
-    assert match.base
-    medians = (statistics.median(samples) for samples in match.base.samples if samples)
-    return [math.log(value) for value in medians if value > 0]
-
-
 def round_changes(match: Match, *, keep_gaps: bool = False) -> list[float]:
+    return _by_round(paired.round_change, match, keep_gaps)
+
+
+def _by_round(
+    of: Callable[[Sequence[float], Sequence[float]], float], match: Match, keep_gaps: bool
+) -> list[float]:
     assert match.base and match.head
     rounds = zip(match.base.samples, match.head.samples, strict=False)
     return [
-        paired.round_change(base, head) if base and head else math.nan
+        of(base, head) if base and head else math.nan
         for base, head in rounds
         if keep_gaps or (base and head)
     ]

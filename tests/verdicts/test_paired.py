@@ -22,7 +22,7 @@ from perfwatch.verdicts.evidence import (
     STAKES,
     log_evidence,
 )
-from perfwatch.verdicts.paired import as_table, assess, round_change
+from perfwatch.verdicts.paired import as_table, assess, round_change, round_value
 
 ROUNDS = st.lists(st.floats(-1, 1), min_size=1, max_size=40)
 
@@ -56,9 +56,14 @@ PROCESSES = {
 @pytest.mark.parametrize("noise", PROCESSES)
 def test_the_bets_are_fair_whatever_a_process_does(noise):
     base, head = PROCESSES[noise](np.random.default_rng(1), (2, 20_000, 16))
-    evidence = log_evidence(head - base, {0: np.ones(20_000)})
+    evidence = log_evidence(head - base, (head + base) / 2, {0: np.ones(20_000)})
     growth = np.exp(evidence) / (FALSE_FLAG_RATE * STAKES[0])
     assert 0 < (growth >= 20).mean() <= 1 / 20 and (growth >= 200).mean() <= 1 / 200
+
+
+def test_a_rounds_value_does_not_show_which_side_is_which():
+    assert round_value([1, 2, 9], [8]) == round_value([8], [1, 2, 9]) == pytest.approx(math.log(4))
+    assert math.isnan(round_value([0], [3]))
 
 
 def test_the_stakes_add_up_to_the_error_rate():
@@ -91,7 +96,8 @@ def test_the_bound_holds_for_rows_together_however_alike_they_are(alike):
     shares = {0: np.full(rows, rate / rows / FALSE_FLAG_RATE / STAKES[0])}
     for _ in range(300):
         changes = random.normal(0, 0.05, (1 if alike else rows, 9)) + np.zeros((rows, 1))
-        flags += any(log_evidence(changes[:, :n], shares, True).max() >= 0 for n in (3, 6, 9))
+        looks = (changes[:, :n] for n in (3, 6, 9))
+        flags += any(log_evidence(one, 0 * one, shares, True).max() >= 0 for one in looks)
     assert 0 < flags <= rate * 300
 
 
@@ -235,6 +241,18 @@ def test_a_change_far_below_the_gap_of_two_levels_is_proven_and_measured(gap, sl
     assert np.median(np.expm1(state.gap)) == pytest.approx(gap, abs=0.01)
 
 
+def test_the_rounds_own_values_speed_up_the_proof_of_half_the_gap():
+    random = np.random.default_rng(4)
+    shape, thresholds = (2, 60, 28), np.full(60, log_threshold(2))
+    base, head = 0.2 * random.integers(2, size=shape) + random.normal(0, 0.003, shape)
+    head += 0.1
+    with_values, without = (
+        (assess(head - base, thresholds, values=values).finding == Finding.HIGHER).mean()
+        for values in ((head + base) / 2, None)
+    )
+    assert with_values > 0.8 and without < 0.4
+
+
 @pytest.mark.parametrize(("slow_on_head", "flagged"), [(0.7, 0), (1, 0.9)])
 def test_the_slow_level_more_often_is_never_unchanged(slow_on_head, flagged):
     finding = judged(two_levels(0.2, 0.3, slow_on_head, 40)).finding
@@ -263,7 +281,7 @@ def test_a_machines_slow_phases_are_not_called_levels():
 @pytest.mark.parametrize("rounds", [5, 8, 20])
 def test_one_level_is_seldom_taken_for_two(noise, rounds):
     base, head = PROCESSES[noise](np.random.default_rng(7), (2, 500, rounds))
-    state = assess(head - base, np.full(500, log_threshold(2)), values=base)
+    state = assess(head - base, np.full(500, log_threshold(2)), values=(head + base) / 2)
     assert (state.gap > 0).mean() < 0.02
 
 
