@@ -32,9 +32,8 @@ MAX_ROUNDS = 200
 ROUNDS_FIRST = 14
 # One pair of values this far apart is reason enough to go first.
 PLAIN_CHANGE = math.log(1.5)
-# A row looks changed at this chance. Until it has this many rounds, their scatter is taken for this
-# share of its change.
-SUSPECT, ROUNDS_FOR_NOISE, USUAL_SCATTER = 0.2, 3, 0.33
+# A row that runs changed code goes on at this chance, whatever the time.
+SUSPECT = 0.2
 # A round need not be more exact than these shares of its row's change and noise. Noise may be two
 # levels, which only exact rounds show, so its part stays between these shares of the threshold.
 OF_CHANGE, OF_NOISE, OF_THRESHOLD = 0.08, 0.33, (0.2, 0.75)
@@ -103,18 +102,6 @@ def clear_change(state: Assessment) -> Floats:
     """The size of each change that is clear, or large after a first round. Else 0."""
     size = np.abs(state.change)
     return np.where(is_clear(state) | ((state.rounds == 1) & (size > PLAIN_CHANGE)), size, 0)
-
-
-def is_suspect(state: Assessment) -> Bools:
-    """The rows that look changed."""
-    return state.is_open & ((state.chance >= SUSPECT) | state.is_probable)
-
-
-def relative_scatter(state: Assessment) -> Floats:
-    """For each row, the scatter of its rounds over its change."""
-    size = np.abs(state.change)
-    guess = np.where(size > PLAIN_CHANGE, 0, USUAL_SCATTER)
-    return np.where(state.rounds < ROUNDS_FOR_NOISE, guess, state.noise / np.maximum(size, 1e-9))
 
 
 def tolerances(state: Assessment) -> Floats:

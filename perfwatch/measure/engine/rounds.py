@@ -132,7 +132,6 @@ class Rounds:
 
     def _plan(self, rows: Sequence[RowState], longest_visit: float) -> None:
         self._sizes, self._longest_visit = Counter(map(_group, rows)), longest_visit
-        self._suspects = Counter(_group(row) for row in rows if row.is_suspect)
 
     def _fill_caches(self, rows: Sequence[RowState]) -> None:
         for name in self._order:
@@ -179,19 +178,18 @@ class Rounds:
             cases = [side.case for side in sides if side.runner is runner]
             runner.fill_caches(cases, self._clock.deadline)
 
-    def _start_cost(self, row: RowState, sharing: Counter[tuple[object, str]]) -> float:
+    def _start_cost(self, row: RowState) -> float:
         """The row's part in the start of its process."""
         seconds = row.sides[-1].runner.start_time
-        return seconds / max(1, sharing[_group(row)]) if row.shares_its_start else seconds
+        return seconds / max(1, self._sizes[_group(row)]) if row.shares_its_start else seconds
 
     def _shape(self, row: RowState) -> Shape:
-        start = self._start_cost(row, self._suspects if row.is_suspect else self._sizes)
-        return shape_of(row, start, self._longest_visit)
+        return shape_of(row, self._start_cost(row), self._longest_visit)
 
     def _visit_cost(self, row: RowState) -> float:
         shape = self._shape(row)
         sides = (side.overhead + shape.turns * shape.samples * side.cost for side in row.working)
-        return self._start_cost(row, self._sizes) + shape.visits * max(sides)
+        return self._start_cost(row) + shape.visits * max(sides)
 
     def _together(self, rows: list[RowState], *, forks: bool = True) -> list[RowState]:
         """Returns the rows that are left once it is clear that the sides cannot share."""

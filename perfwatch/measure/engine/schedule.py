@@ -28,10 +28,8 @@ from perfwatch.verdicts.allocation import (
     PLAIN_CHANGE,
     allocate,
     clear_change,
-    is_suspect,
     is_urgent,
     missing_rounds,
-    relative_scatter,
     tolerances,
 )
 from perfwatch.verdicts.paired import MIN_ROUNDS
@@ -138,11 +136,9 @@ class Schedule:
     def _take_stock(self) -> tuple[Judged, list[RowState]]:
         self._doubt_tuned_rows()
         judged, owners = self.judged()
-        measures = clear_change, is_suspect, relative_scatter, tolerances
-        for row, *found in zip(
-            owners, *(of(judged.state).tolist() for of in measures), strict=True
-        ):
-            row.clear_change, row.is_suspect, row.scatter, row.tolerance = found
+        found = clear_change(judged.state).tolist(), tolerances(judged.state).tolist()
+        for row, change, tolerance in zip(owners, *found, strict=True):
+            row.clear_change, row.tolerance = change, tolerance
         self._say([row for row in judged.rows if row.verdict in wording.MOVED])
         return judged, owners
 

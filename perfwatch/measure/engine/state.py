@@ -164,8 +164,6 @@ class RowState:
     head: SideState | None
     isolation: Isolation = Isolation.TOGETHER
     clear_change: float = 0  # the size of its change as a log, if that is far out of its noise
-    is_suspect: bool = False  # it looks changed
-    scatter: float = 0  # of its rounds, as a share of its change
     tolerance: float = 0  # the error of a visit's log ratio that is not worth further turns
     # Whether both sides may be inside their calls, or their setups, at the same time.
     may_overlap: bool = True

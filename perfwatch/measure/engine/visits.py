@@ -11,7 +11,7 @@ from typing import NamedTuple
 from perfwatch.measure.engine.state import RowState
 
 # Each side of a row is sampled for this long, or for this share of what it costs to get there.
-VISIT_SECONDS, SHARE_OF_OVERHEAD = 0.04, 0.33
+VISIT_SECONDS, SHARE_OF_OVERHEAD, SHARE_IF_CLEAR = 0.04, 0.33, 0.05
 # Noise comes in bursts. So where both sides take turns, a visit ends once those agree: after
 # this share of that time at the earliest, and a short one after these seconds at the latest.
 SHORTEST_SHARE, LONGEST_SECONDS = 0.3, 0.06
@@ -77,16 +77,14 @@ def _visits(row: RowState, cost: float, start: float, longest: float) -> tuple[i
     """How many, and for how long each is worth sampling. A sample takes `cost` seconds.
 
     A round is one observation however long it is. So the more a start costs, the more it pays to
-    make the round exact: most of all for a suspect in much noise, which needs many rounds.
+    make the round exact, unless its change is far out of its noise anyway.
     """
     # Calibration's figure includes compiling, which is no reason for longer visits.
     overhead = max(side.overhead if side.overheads else side.set_up_cost for side in row.working)
     overhead += FORK_SECONDS
-    share = min(1, row.scatter) if row.is_suspect else SHARE_OF_OVERHEAD
+    share = SHARE_IF_CLEAR if row.clear_change else SHARE_OF_OVERHEAD
     seconds = min(longest, share * (overhead + start))
-    # Noise that outlasts a visit's turns comes from its process, so it needs more, shorter visits.
-    shorter = min(1, (1 - share) / (1 - SHARE_OF_OVERHEAD))
-    a_visit = max(cost, shorter * _worth_sampling(overhead, cost))
+    a_visit = _worth_sampling(overhead, cost)
     # An odd number, whose median is that of one visit, keeps two levels apart.
     pairs = int(seconds / (overhead + a_visit) / 2)
     if pairs and row.is_forked and row.rounds:  # the first shows what a visit costs
