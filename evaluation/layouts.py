@@ -17,9 +17,8 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from perfwatch.measure.own_code import STARTUP
 from perfwatch.measure.workers import addresses
-from perfwatch.measure.workers.variables import DRAW, layout
+from perfwatch.measure.workers.variables import DRAW, STARTUP, layout
 from perfwatch.model.ratios import log_ratio
 
 TURNS, WARM_UP = 40, 5

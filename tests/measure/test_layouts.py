@@ -10,7 +10,7 @@ import pytest
 
 from perfwatch.measure.engine.suite import Runner
 from perfwatch.measure.workers import addresses, threads
-from perfwatch.measure.workers.variables import DRAW
+from perfwatch.measure.workers.variables import DRAW, STARTUP
 
 
 @pytest.fixture
@@ -66,6 +66,16 @@ def test_both_workers_get_one_address_layout_and_their_children_do_not(pair, mon
     assert [text for text in sides if "," in text] == ["00000000,libm.so.6"]
 
 
+@pytest.mark.usefixtures("_may_draw")
+def test_what_a_wrapper_of_python_preloads_stays_for_its_children():
+    wrapper = 'LD_PRELOAD="libm.so.6:$LD_PRELOAD" exec "$0" -c "$1"'
+    command = ["sh", "-c", wrapper, sys.executable, "import os; os.system('echo $LD_PRELOAD')"]
+    with addresses.drawn({DRAW: "1"}) as (variables, descriptors):
+        environ = os.environ | variables | {"PYTHONPATH": str(STARTUP)}
+        said = subprocess.check_output(command, env=environ, pass_fds=descriptors, text=True)
+    assert said == "libm.so.6:\n"
+
+
 WAITS = "-c 'import os; print(os.getpid(), flush=True); input()'"
 LAUNCHES = "-c 'import subprocess, sys; subprocess.run([sys.executable, *sys.argv[1:]])'"
 
@@ -77,15 +87,16 @@ LAUNCHES = "-c 'import subprocess, sys; subprocess.run([sys.executable, *sys.arg
         (f"PYTHON {WAITS}", True),
         (f"cd / && A=1 PYTHON -u {WAITS} | cat", True),
         (f"PYTHON -uS {WAITS}", False),
-        (f"env -u PERFWATCH_OWN_CODE PYTHON {WAITS}", False),
+        (f"unset PYTHONPATH; PYTHON {WAITS}", False),
+        (f"LD_PRELOAD=libm.so.6 PYTHON {WAITS}", False),
         (f"timeout --foreground 600 PYTHON {WAITS}", False),
         (f"PYTHON {LAUNCHES} {WAITS}", False),
         ("echo $$; exec head -1", False),
     ],
 )
 def test_of_programs_only_a_python_that_the_shell_starts_gets_addresses(line, is_drawn):
-    command = ["bash", "-c", line.replace("PYTHON", shlex.quote(sys.executable))]
-    environ = os.environ | {"PERFWATCH_OWN_CODE": ""}
+    command = ["bash", "-c", line.replace("PYTHON ", f"{shlex.quote(sys.executable)} ")]
+    environ = os.environ | {"PYTHONPATH": str(STARTUP)}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, env=environ, **pipes) as shell:
         working = int(shell.stdout.readline())

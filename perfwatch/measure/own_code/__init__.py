@@ -21,11 +21,10 @@ from perfwatch.measure.own_code import files
 from perfwatch.measure.own_code.copies import Copies, Installed, with_parents
 from perfwatch.measure.own_code.faults import fault
 from perfwatch.measure.own_code.opened import OpenedFiles
-from perfwatch.measure.workers.variables import inherited
+from perfwatch.measure.workers.variables import STARTUP, inherited
 from perfwatch.model.errors import OperationError
 
 T = TypeVar("T")
-STARTUP = Path(__file__).parents[1] / "workers" / "startup"
 _FIND = "import importlib.util, sys; [importlib.util.find_spec(name) for name in sys.argv[1:]]"
 _SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import psutil
 
-from perfwatch.measure.workers.variables import DRAW
+from perfwatch.measure.workers.variables import DRAW, STARTUP
 
 ADDR_NO_RANDOMIZE, _ASK = 0x40000, -1
 _MACHINES = {"x86_64": 62, "aarch64": 183, "ppc64le": 21}
@@ -37,13 +37,19 @@ def can_be_drawn(processes: Sequence[int], thread: int) -> bool:
     with suppress(psutil.Error):
         for process in map(psutil.Process, processes):
             if (name := Path(process.exe()).name) not in _SHELLS:
-                return (
-                    name.startswith("python")
-                    and Path(f"/proc/{process.pid}/task/{thread}").exists()
-                    and "PERFWATCH_OWN_CODE" in process.environ()
-                    and not any(map(_SKIPS_SITECUSTOMIZE.fullmatch, process.cmdline()))
-                )
+                has_thread = Path(f"/proc/{process.pid}/task/{thread}").exists()
+                return name.startswith("python") and has_thread and _would_be_shifted(process)
     return False
+
+
+def _would_be_shifted(python: psutil.Process) -> bool:
+    """Its command may replace either variable, or keep it from running sitecustomize.py."""
+    environ = python.environ()
+    return (
+        environ.get("LD_PRELOAD") == os.environ.get("LD_PRELOAD")
+        and str(STARTUP) in environ.get("PYTHONPATH", "")
+        and not any(map(_SKIPS_SITECUSTOMIZE.fullmatch, python.cmdline()))
+    )
 
 
 @contextmanager
@@ -67,9 +73,9 @@ def drawn(environ: Mapping[str, str]) -> Iterator[tuple[dict[str, str], list[int
             file = cleanup.enter_context(tempfile.TemporaryFile(buffering=0))
             file.write(_empty_library(max(size, 2 * page), page))
             descriptors.append(file.fileno())
-        given = environ.get("LD_PRELOAD", "")
-        preload = " ".join([given, *(f"/proc/self/fd/{number}" for number in descriptors)])
-        rest = f"{int(environ[DRAW]) * page % _MOST_HEAP} {persona} {given}"
+        added = "".join(f" /proc/self/fd/{number}" for number in descriptors)
+        preload = environ.get("LD_PRELOAD", "") + added
+        rest = f"{int(environ[DRAW]) * page % _MOST_HEAP},{persona},{added}"
         yield {"LD_PRELOAD": preload, "PERFWATCH_FINISH_ADDRESSES": rest}, descriptors
 
 

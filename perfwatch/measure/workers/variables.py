@@ -4,8 +4,10 @@ import os
 import random
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 DRAW = "PERFWATCH_ADDRESSES"  # see addresses.py
+STARTUP = Path(__file__).with_name("startup")  # for PYTHONPATH
 
 # By these an MPI launcher tells a process that it is a rank. A child that inherits them takes
 # itself for that rank, and fails in MPI_Init. What the user chose (OMPI_MCA_btl, SLURM_MPI_TYPE),

@@ -189,10 +189,10 @@ class OwnCodeFinder:
 
 def _finish_addresses() -> None:
     """See addresses.py. Its descriptors stay open, or a library at their path would be skipped."""
-    heap, persona, preload = os.environ.pop("PERFWATCH_FINISH_ADDRESSES").split(" ", 2)
-    os.environ["LD_PRELOAD"] = preload
-    if not preload:
-        del os.environ["LD_PRELOAD"]
+    heap, persona, added = os.environ.pop("PERFWATCH_FINISH_ADDRESSES").split(",")
+    preload = os.environ.pop("LD_PRELOAD", "").replace(added, "")
+    if preload:
+        os.environ["LD_PRELOAD"] = preload
     try:
         from ctypes import CDLL
     except ImportError:  # it is optional
