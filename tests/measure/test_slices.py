@@ -114,8 +114,8 @@ def test_what_counts_as_a_device(file, is_device):
     [(2.03, 1.0, True), (4.0, 2.0, False), (2.6, 1.3, False), (2.0, 2.0, False)],
 )
 def test_a_loop_that_waits_for_a_time_of_day_is_found_out(seconds, cpu_seconds, is_found):
-    undisturbed = SimpleNamespace(seconds=2, cpu_seconds=2)
-    paused = SimpleNamespace(seconds=seconds, cpu_seconds=cpu_seconds)
+    undisturbed = SimpleNamespace(seconds=2, usage=SimpleNamespace(cpu_seconds=2))
+    paused = SimpleNamespace(seconds=seconds, usage=SimpleNamespace(cpu_seconds=cpu_seconds))
     assert goes_by_clock(undisturbed, paused) == is_found
 
 

@@ -12,10 +12,9 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import cycle
-from operator import add
-from typing import NamedTuple
 
 from perfwatch.measure.workers import addresses, threads
+from perfwatch.measure.workers.usage import Usage
 from perfwatch.model.ratios import log_ratio
 
 # Each slice refills the cache, which costs both sides alike and so dilutes a change in its use.
@@ -25,21 +24,11 @@ SLICE_SECONDS = 0.01
 LOOKS_A_SLICE = 15
 # A call may be found waiting once or for this long, and for this share of its time.
 WAITING_SECONDS, WAITING_SHARE = 0.04, 0.02
-# A call is serial if one thread at a time is ready for this share of it, and others use no more.
-SERIAL_SHARE, OTHERS_SHARE = 0.9, 0.02
 # Addresses are drawn for a program that allows it in this share of its slices.
 DRAWN_SHARE = 0.9
 # A call waits for a time of day if pauses cut its CPU time by this much, as a log, and by this many
 # times more than they change its length.
 LESS_WORK, CLOCK_FACTOR = 0.3, 6
-
-
-class _Slice(NamedTuple):
-    start: float
-    end: float
-    ran: float  # the seconds of its busiest thread
-    queued: float  # in which that waited for a core
-    others: float  # those of all other threads
 
 
 class Call:
@@ -50,13 +39,12 @@ class Call:
         self.has_waited = False  # so that its turns were given up
         self.memory = 0  # the most that was seen, in bytes
         self._turns, self._root, self._descriptor = turns, 0, 0
-        self._tree, self._busiest = threads.Tree(), 0
-        self._slices: list[_Slice] = []
+        self._tree, self.usage = threads.Tree(), Usage()
         self._could_be_drawn: list[bool] = []  # for each slice, while it is only observed
-        self._length, self._sums = SLICE_SECONDS, _Slice(0, 0, 0, 0, 0)
+        self._length = SLICE_SECONDS
         self.paused = 0.0  # seconds
         self._pauses: list[tuple[float, float]] = []
-        self._started = self._now = self._waited = 0.0
+        self._started = self._now = 0.0
         self._stopped_at: float | None = None
 
     def follow(self, root: int, descriptor: int, limit: float, deadline: float) -> None:
@@ -76,9 +64,9 @@ class Call:
             return
         while not (self.has_ended or self.files.reach_outside or self.is_late):
             self.run_slice()
-            if self._busiest not in (0, root):
+            if self.usage.busiest not in (0, root):
                 started = self._tree.processes[1:]
-                self._could_be_drawn.append(addresses.can_be_drawn(started, self._busiest))
+                self._could_be_drawn.append(addresses.can_be_drawn(started, self.usage.busiest))
 
     @property
     def was_followed(self) -> bool:
@@ -105,10 +93,6 @@ class Call:
         return self._now - self._started
 
     @property
-    def cpu_seconds(self) -> float:
-        return self._sums.ran + self._sums.others
-
-    @property
     def only_computed(self) -> bool:
         """Whether it was followed to its end, and its time was its own CPU time."""
         return self.has_ended and self.keeps_computing()
@@ -116,37 +100,23 @@ class Call:
     def keeps_computing(self, usual_seconds: float = 0) -> bool:
         seconds = max(usual_seconds, self.seconds - self.paused)
         allowed = max(WAITING_SECONDS, 1.5 * self._length) + WAITING_SHARE * seconds
-        return self._waited <= allowed and not self.files.reach_outside
-
-    @property
-    def is_serial(self) -> bool:
-        sums, seconds = self._sums, self._sums.end - self._sums.start
-        is_ready = sums.ran + sums.queued + self._waited >= SERIAL_SHARE * seconds
-        return is_ready and sums.others <= OTHERS_SHARE * seconds
+        return self.usage.waited <= allowed and not self.files.reach_outside
 
     @property
     def core(self) -> int | None:
         """Where its busiest thread ran last."""
-        thread = self._tree.threads.get(self._busiest)
+        thread = self._tree.threads.get(self.usage.busiest)
         return thread.core if thread else None
 
     def own_seconds(self, seconds: float, ended: float) -> float:
         """What remains of `seconds` on a wall clock, which `ended` on the monotonic one.
 
-        The pauses go. So does the time in which other processes had its core, if all calls of the
-        turns are serial: threads may also be waiting for each other's cores.
+        The pauses go, and where that can be told, the time in which other processes had its core.
         """
         start = ended - seconds
         seconds -= sum(max(0, min(ended, to) - max(start, at)) for at, to in self._pauses)
-        inside = [one for one in self._slices if start < one.end and one.start < ended]
-        calls = self._turns.calls if self._turns else [self]
-        if not (inside and all(call.is_serial for call in calls)):
-            return seconds
-        given = sum(one.end - one.start for one in inside)
-        # `queued` is too high, since a thread needs a core to stop. `ran` lacks the short sleeps.
-        ran = sum(one.ran for one in inside) + self._waited
-        used = max(ran, given - sum(one.queued for one in inside))
-        return seconds * min(1, used / given)
+        other = self._turns.other(self) if self._turns else self
+        return seconds * self.usage.own_share(start, ended, other.usage)
 
     def run_slice(self) -> bool:
         """Whether it may be stopped now: it computes, or has ended."""
@@ -159,34 +129,23 @@ class Call:
         start, self._now = self._now, time.monotonic()
         if self.has_ended:
             return True
-        self._note_slice(start, before)
+        self.usage.add(start, self._now, before, self._tree)
         # Threads are read one by one, so a look can miss the work while it is handed over.
         if self._tree.is_computing or threads.look_at(self._root).is_computing:
             return True
         self.has_ended = self._ends_within(0)
-        self._waited += 0 if self.has_ended else self._length
+        self.usage.waited += 0 if self.has_ended else self._length
         return self.has_ended
 
     def _ends_within(self, seconds: float) -> bool:
         return bool(select.select([self._descriptor], [], [], seconds)[0])
-
-    def _note_slice(self, start: float, before: threads.Tree) -> None:
-        gains = {0: (0.0, 0.0)}
-        for tid, thread in self._tree.threads.items():
-            old = before.threads.get(tid, thread._replace(ran=0, queued=0))
-            gains[tid] = thread.ran - old.ran, thread.queued - old.queued
-        self._busiest = max(gains, key=lambda tid: gains[tid][0])
-        ran, queued = gains[self._busiest]
-        others = sum(gain for gain, _ in gains.values()) - ran
-        self._slices.append(new := _Slice(start, self._now, ran, queued, others))
-        self._sums = _Slice(*map(add, self._sums, new))
 
     def stop(self) -> None:
         self._stopped_at = time.monotonic()
         self._signal(signal.SIGSTOP)
 
     def resume(self, core: int | None = None) -> None:
-        """A serial call goes on on `core`, since a VM's cores differ. It is free to leave it."""
+        """A lone thread goes on on `core`, since a VM's cores differ. It is free to leave it."""
         if self._stopped_at is None:
             return
         if not self.has_ended:
@@ -195,8 +154,8 @@ class Call:
             self.paused += self._now - self._stopped_at
         self._stopped_at = None
         with ExitStack() as cleanup:
-            if core is not None and self.core not in (None, core) and self.is_serial:
-                cleanup.enter_context(threads.confined(self._busiest, core))
+            if core is not None and self.core not in (None, core) and self.usage.runs_one_thread:
+                cleanup.enter_context(threads.confined(self.usage.busiest, core))
             self._signal(signal.SIGCONT)
 
     def _signal(self, number: int) -> None:
@@ -208,7 +167,7 @@ class Call:
 
 def goes_by_clock(undisturbed: Call, in_turns: Call) -> bool:
     """Whether it did less work for being paused, and took no longer, like a loop on a clock."""
-    work = log_ratio(in_turns.cpu_seconds, undisturbed.cpu_seconds)
+    work = log_ratio(in_turns.usage.cpu_seconds, undisturbed.usage.cpu_seconds)
     length = abs(log_ratio(undisturbed.seconds, in_turns.seconds))
     return work > max(LESS_WORK, CLOCK_FACTOR * length)
 
@@ -250,8 +209,11 @@ class Turns:
             for call in self.calls:
                 call.resume()
 
+    def other(self, call: Call) -> Call:
+        return self.calls[call is self.calls[0]]
+
     def _take_turn(self, call: Call) -> None:
-        (other,) = set(self.calls) - {call}
+        other = self.other(call)
         call.resume(other.core)
         while not self._is_given_up:
             may_stop = call.run_slice()
