@@ -26,10 +26,10 @@ SIGN_BETS = ((0.1, 0.95, 0.01), (0.12, 0.85, 0.04), (0.05, 0.55, 0.12))
 SIZE_BETS = ((0.45, 0.96, 2), (0.1, 0.8, 3))
 # Bets that a round is nearer to the earlier ones than it would be with its sides swapped: (weight,
 # the share that is bet, what counts as near). They win on two levels, whose rounds point both ways.
-REPEAT_BETS = ((0.04, 0.95, 0.005), (0.14, 0.9, 0.02))
+REPEAT_BETS = ((0.04, 0.95, 0.005), (0.14, 0.9, 0.03))
 # Those set like against like: an earlier round counts in full if its own values were about this
 # near, and at least by this share, since the machine's speed may have changed.
-LIKE_VALUES, LEAST_WEIGHT = 0.03, 0.1
+LIKE_VALUES, LEAST_WEIGHT = 0.04, 0.03
 
 
 def log_evidence(

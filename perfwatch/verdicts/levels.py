@@ -16,15 +16,17 @@ from perfwatch.verdicts.evidence import Floats
 # With fewer rounds, any values can be split into three groups.
 LEAST_ROUNDS = 4
 # By how much two levels must fit better than one, as a log likelihood: to be worth more rounds,
-# and to be reported.
-LIKELY, CERTAIN = 2.5, 6
+# and to be reported. A few blurred rounds often fit one level better.
+POSSIBLE, CERTAIN = -2.5, 6
+# Plain noise passes the first too, so that counts only for a gap of this size, as a log.
+POSSIBLE_GAP = 0.1
 # Outliers are no level. This many rounds must agree on the gap, to this share of it on average.
 LEAST_UNLIKE, AGREEMENT = 3, 0.15
 # Where two groups of rounds show, either could be the change. One at zero is this much likelier.
 FOR_NO_CHANGE = 3
 # Each side is as often the one on the slow level, within this many standard deviations. Otherwise
 # the change is in how often that level is taken.
-BALANCE = 2
+BALANCE = 3
 # The rounds' own values may be on two levels if the gap is this many times their scatter. They then
 # get this many rounds, which show whether they are, and whether head takes the slow one more often.
 SHARP, ROUNDS_FOR_LEVELS = 15, 8
@@ -55,7 +57,7 @@ def find_levels(changes: Floats, thresholds: Floats) -> Levels:
     centres, fars = np.repeat(starts, len(rows), axis=0).T
     tried, preference = _fit(np.tile(table, (len(starts), 1)), centres, fars)
     best = preference.reshape(len(starts), -1).argmax(axis=0) * len(rows) + np.arange(len(rows))
-    fits = tried.gap[best] > thresholds[rows]
+    fits = tried.gap[best] > np.maximum(thresholds[rows], POSSIBLE_GAP * ~tried.is_certain[best])
     for values, own in zip(found, tried, strict=True):
         values[rows[fits]] = own[best[fits]]
     return found
@@ -102,13 +104,13 @@ def _fit(table: Floats, centres: Floats, fars: Floats) -> tuple[Levels, Floats]:
     fit = (rounds - 2) * np.log(_scatter(table) / scatter) + of_steps
     preference = fit + np.where(np.abs(centre[:, 0]) < 2 * scatter, FOR_NO_CHANGE, 0)
     lead = np.abs(steps.sum(axis=1))
-    is_likely = (fit >= LIKELY) & (unlike > 1) & (lead < BALANCE * np.sqrt(unlike))
+    is_possible = (fit >= POSSIBLE) & (unlike > 1) & (lead < BALANCE * np.sqrt(unlike))
     # Two groups of equal size are what a cost of going first makes.
-    is_likely &= (lead < unlike) | (rounds - unlike > unlike + 1)
+    is_possible &= (lead < unlike) | (rounds - unlike > unlike + 1)
     misses = np.where(steps, np.abs(folded - centre), 0).sum(axis=1)
     is_certain = (fit >= CERTAIN) & (lead < unlike) & (unlike >= LEAST_UNLIKE)
     is_certain &= misses < AGREEMENT * gap[:, 0] * (unlike - 1)
-    return Levels(folded, np.where(is_likely, gap[:, 0], 0), is_certain), preference
+    return Levels(folded, np.where(is_possible, gap[:, 0], 0), is_certain), preference
 
 
 def _scatter(table: Floats) -> Floats:

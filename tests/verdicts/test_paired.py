@@ -241,6 +241,13 @@ def test_a_change_far_below_the_gap_of_two_levels_is_proven_and_measured(gap, sl
     assert np.median(np.expm1(state.gap)) == pytest.approx(gap, abs=0.01)
 
 
+def test_a_small_change_on_blurred_levels_is_not_given_up_when_the_time_is_over():
+    random = np.random.default_rng(3)
+    changes = two_levels(0.2, 0.5, 0.5, 8) + math.log(1.05)
+    state = judged(changes + random.normal(0, 0.02, changes.shape))
+    assert (allocate(state, 2, is_strict=False) | ~state.is_open).mean() > 0.93
+
+
 def test_the_rounds_own_values_speed_up_the_proof_of_half_the_gap():
     random = np.random.default_rng(4)
     shape, thresholds = (2, 60, 28), np.full(60, log_threshold(2))
