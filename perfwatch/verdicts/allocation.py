@@ -78,9 +78,10 @@ def allocate(
     if used < LATEST_TIME:
         # Two levels keep an interval wide for long, though like levels show no change.
         wanted |= could_be_large & ((state.gap == 0) | (size > LARGE_CHANGE / 2))
-    if state.whole_runs:
-        # The permutation test may yet prove what would be given up.
-        wanted |= (size > state.thresholds) & (state.rounds < min(LOOKS))
+    # Among few rounds one unlucky process can hide a change. And a program's permutation test may
+    # yet prove what would be given up.
+    may_be_hidden = state.is_mostly_past | (state.whole_runs & (size > state.thresholds))
+    wanted |= may_be_hidden & (state.rounds < min(LOOKS))
     chosen: Bools = eligible & wanted
     return eligible if is_strict and not chosen.any() else chosen
 

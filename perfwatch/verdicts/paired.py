@@ -62,6 +62,7 @@ class Assessment:
     change: Floats
     margin: Floats  # half of the 95% interval
     noise: Floats  # the scatter of its rounds, with that of its levels
+    is_mostly_past: Bools  # most of its rounds are past its threshold, on one side
     evidence: Floats  # as a log; 0 is a proof
     chance: Floats  # roughly, that it is past its threshold. It never flags or clears a row
     informational: Bools
@@ -154,6 +155,7 @@ def assess(
     if whole_runs:
         is_proven = swaps.proven_directions(changes, totals) * summary.change > 0
         evidence[is_proven] = np.maximum(evidence[is_proven], 0)
+    past = np.count_nonzero(np.array([changes, -changes]) > thresholds[:, None], axis=2)
     return Assessment(
         whole_runs=whole_runs,
         thresholds=thresholds,
@@ -161,6 +163,7 @@ def assess(
         change=summary.change,
         margin=margin,
         noise=plain.error * np.sqrt(plain.rounds),
+        is_mostly_past=past.max(axis=0) > plain.rounds / 2,
         evidence=evidence,
         chance=_chance(like, thresholds, shards),
         informational=np.array(informational or [False] * len(changes), bool),

@@ -199,6 +199,11 @@ def test_a_round_may_be_less_exact_for_a_large_change_but_not_for_two_levels():
     assert quiet < levels < log_threshold(2) < large
 
 
+def test_one_unlucky_round_does_not_end_a_row_whose_others_agree():
+    state = judged([[0.05, 0.048, -0.04, 0.051], [0.001, 0.002, -0.09, 0]])
+    assert allocate(state, 2, is_strict=False).tolist() == [True, False]
+
+
 def test_under_a_hard_limit_a_suspect_is_proven_first():
     state = judged([[0.34, 0.33], *[[0.003, -0.004]] * 29])
     assert np.flatnonzero(allocate(state, 0.5, is_strict=True)).tolist() == [0]
