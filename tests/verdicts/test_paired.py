@@ -182,8 +182,8 @@ def test_time_goes_where_the_doubt_is(used, is_strict, left_out):
 
 
 def test_a_row_that_runs_the_edit_is_given_up_later_than_one_that_does_not():
-    leaning = [0.09, 0.01, 0.05, 0.07, 0.0, 0.05, 0.06, 0.03]
-    state = judged([leaning, leaning, *[[0.03, -0.03] * 4] * 10])
+    leaning = [0.09, 0.01, 0.05, 0.07, 0.0, 0.05, 0.06, 0.03, 0.02, 0.08, 0.0, 0.04]
+    state = judged([leaning, leaning, *[[0.03, -0.03] * 6] * 10])
     chosen = allocate(state, 1.5, is_strict=False, affected=np.arange(12) == 0)
     assert np.flatnonzero(chosen).tolist() == [0]
 
